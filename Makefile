@@ -1,0 +1,30 @@
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.installed
+
+# Values reach the commands through the environment, so that the shell never parses a user's path.
+export RECIPE DATA RUN SET FROM PRECISION
+
+.PHONY: install train export-tflite test lint
+
+install: $(READY)
+
+$(READY): setup.cfg
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[train,dev]"
+	touch $@
+
+train: $(READY)
+	@$(BIN)/ld-keras train $${RECIPE:+"$$RECIPE"} $${DATA:+--data "$$DATA"} $${RUN:+--run "$$RUN"} \
+		$${FROM:+--from "$$FROM"} $${SET:+--set "$$SET"}
+
+export-tflite: $(READY)
+	@$(BIN)/python -m export $${RUN:+"$$RUN"} $${PRECISION:+--precision "$$PRECISION"}
+
+test: $(READY)
+	$(BIN)/python -m pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy

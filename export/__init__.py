@@ -1,0 +1,1 @@
+"""Keras to `.tflite`: convert, calibrate, verify, describe."""

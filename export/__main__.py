@@ -1,0 +1,49 @@
+"""python -m export [RUN]"""
+
+import argparse
+import os
+from collections import Counter
+from pathlib import Path
+
+from ld_keras.data.sources import open_dataset
+from ld_keras.evaluation.report import format_report
+from ld_keras.model_file import model_path
+from ld_keras.training.run import Run, latest_run
+from pi_runtime import InputError
+from pi_runtime.errors import command_line
+from pi_runtime.locate import EXPORT_NAME
+
+
+def main(argv: list[str] | None = None) -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    parser = argparse.ArgumentParser("python -m export", description="Turn a run into a verified .tflite.")
+    parser.add_argument("run", nargs="?", type=Path, help="a run's folder (default: the latest)")
+    parser.add_argument("--precision", choices=("int8", "float16", "float32"), default="int8")
+    parser.add_argument("--max-cost", type=float, default=5, metavar="PERCENT", help="of AbsRel (default: 5)")
+    parser.add_argument("--data", help="where the run's data is now, if it has moved")
+    arguments = parser.parse_args(argv)
+    with command_line():
+        _export(arguments)
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    if not arguments.max_cost >= 0:
+        raise InputError(f"--max-cost is a percentage of 0 or more, not {arguments.max_cost}")
+    source = model_path(arguments.run or latest_run().folder)
+    recipe = Run(source.parent).recipe()
+    dataset = open_dataset(arguments.data or recipe.data, recipe.depth_unit_m)
+    name = EXPORT_NAME if arguments.precision == "int8" else f"model-{arguments.precision}.tflite"
+    target = source.with_name(name)
+
+    from export.release import export  # TensorFlow takes seconds to import, so mistakes are reported first.
+
+    result = export(source, target, dataset, arguments.precision, arguments.max_cost / 100)
+    print(format_report(result.report, beside={f"{result.report['model']}, Keras": result.keras_report}))
+    outside = ", ".join(f"{count} {op}" for op, count in Counter(result.ops_outside_xnnpack).items()) or "none"
+    print(f"\n{arguments.precision} changes AbsRel by {result.cost:+.1%}.")
+    print(f"XNNPACK partitions: {result.partitions}. Ops outside XNNPACK: {outside}.")
+    print(f"Wrote {target} ({target.stat().st_size / 1e6:.1f} MB).")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,43 @@
+"""A Keras model as a TFLite graph of built-in ops and static shapes."""
+
+import contextlib
+import os
+import tempfile
+import warnings
+from collections.abc import Iterator, Sequence
+
+import keras
+import numpy as np
+import tensorflow as tf
+from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+
+def convert(model: keras.Model, precision: str, calibration: Sequence[np.ndarray] = ()) -> bytes:
+    """`precision` is int8, float16 or float32. int8 takes its ranges from the `calibration` pictures."""
+    signature = tf.TensorSpec((1, *model.input_shape[1:]), tf.float32, "rgb")
+    function = tf.function(lambda rgb: model(rgb, training=False)).get_concrete_function(signature)
+    # Keras's own export is not used: it turns on Flex ops, which the Pi's interpreters do not have.
+    with _quiet():
+        converter = tf.lite.TFLiteConverter.from_concrete_functions([convert_variables_to_constants_v2(function)])
+        if precision != "float32":
+            converter.optimizations = [tf.lite.Optimize.DEFAULT]
+        if precision == "float16":
+            converter.target_spec.supported_types = [tf.float16]
+        if precision == "int8":
+            converter.representative_dataset = lambda: ([pixels[None].astype(np.float32)] for pixels in calibration)
+            converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+            converter.inference_input_type = converter.inference_output_type = tf.int8
+        return converter.convert()
+
+
+@contextlib.contextmanager
+def _quiet() -> Iterator[None]:
+    """The converter's C++ writes pages to stderr at any log level. Its failures come back as exceptions."""
+    stderr = os.dup(2)
+    with tempfile.TemporaryFile() as sink, warnings.catch_warnings(action="ignore"):
+        os.dup2(sink.fileno(), 2)
+        try:
+            yield
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)

@@ -1,0 +1,3 @@
+from ld_keras.cli import main
+
+main()

@@ -1,0 +1,31 @@
+"""Sparse labels are resized by moving their points, never by interpolation, which would invent depths at edges."""
+
+import numpy as np
+
+from pi_runtime.view import View
+
+
+def depth_buffer(columns: np.ndarray, rows: np.ndarray, depth_m: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """A (height, width) label map from points. Where several land on one pixel, the nearest wins."""
+    height, width = size
+    # Points outside go to a border that is then cut off, which is much quicker than filtering them.
+    column = np.clip(columns + np.float32(1.5), 0, width + 1).astype(np.int32)
+    row = np.clip(rows + np.float32(1.5), 0, height + 1).astype(np.int32)
+    buffer = np.full((height + 2, width + 2), np.inf, np.float32)
+    np.minimum.at(buffer.ravel(), row * (width + 2) + column, depth_m.astype(np.float32, copy=False))
+    buffer[buffer == np.inf] = 0
+    return buffer[1:-1, 1:-1]
+
+
+def label_points(depth_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The column, row and depth of each label."""
+    known = depth_m > 0
+    columns, rows = np.arange(known.shape[1], dtype=np.float32), np.arange(known.shape[0], dtype=np.float32)
+    return np.broadcast_to(columns, known.shape)[known], np.repeat(rows, known.sum(axis=1)), depth_m[known]
+
+
+def move_labels(depth_m: np.ndarray, view: View) -> np.ndarray:
+    """A frame's labels in the network's pixels."""
+    columns, rows, depths = label_points(depth_m)
+    moved = view.project(*view.frame.rays(columns, rows))
+    return depth_buffer(*moved, depths, (view.network.height, view.network.width))

@@ -1,0 +1,54 @@
+"""Which frame fills which place of which batch."""
+
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from ld_keras.data.sample import Frame, Sample
+from pi_runtime import InputError
+
+logger = logging.getLogger(__name__)
+
+# More bad files than this is a failing disk or a wrong folder, not bad luck.
+MAX_SKIPPED_SHARE = 0.02
+
+
+class Sampler:
+    """Draws recordings by the square root of their length, so that a few long ones do not make up the training set.
+
+    A frame that cannot be read is named once and replaced by another draw.
+    """
+
+    def __init__(self, frames: Sequence[Frame]) -> None:
+        self._frames = frames
+        numbers: dict[str, int] = {}
+        recordings = np.fromiter((numbers.setdefault(frame.recording, len(numbers)) for frame in frames), np.int32)
+        self._cumulative_weight = np.cumsum(np.bincount(recordings)[recordings] ** -0.5)
+        self.skipped: set[str] = set()
+        self.failure: InputError | None = None  # Kept, because tf.data wraps what is raised inside it.
+
+    def draw(self, rng: np.random.Generator) -> Sample:
+        while True:
+            index = np.searchsorted(self._cumulative_weight, rng.random() * self._cumulative_weight[-1])
+            for sample in self.readable([self._frames[index]]):
+                return sample
+
+    def readable(self, frames: Iterable[Frame]) -> Iterator[Sample]:
+        for frame in frames:
+            try:
+                yield frame.load()
+            except InputError as error:
+                self._skip(frame, error)
+
+    def _skip(self, frame: Frame, error: InputError) -> None:
+        if frame.name not in self.skipped:
+            self.skipped.add(frame.name)
+            logger.warning("skipping a training frame: %s", error)
+        allowed = min(max(1, MAX_SKIPPED_SHARE * len(self._frames)), len(self._frames) - 1)
+        if len(self.skipped) > allowed:
+            self.failure = InputError(
+                f"{len(self.skipped)} of {len(self._frames)} training frames cannot be read, which is past the limit "
+                f"of {MAX_SKIPPED_SHARE:.0%}. The last: {error}"
+            )
+            raise self.failure

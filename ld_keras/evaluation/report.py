@@ -1,0 +1,42 @@
+"""A report as text."""
+
+from typing import Any
+
+from tabulate import tabulate
+
+from ld_keras.evaluation.metrics import HEADINGS
+
+
+def score_table(rows: dict[str, dict[str, Any]]) -> str:
+    table = [[label, *(scores[name] for name in HEADINGS)] for label, scores in rows.items()]
+    return tabulate(table, ["", *HEADINGS.values()], floatfmt=".3f")
+
+
+def format_report(report: dict[str, Any], beside: dict[str, dict[str, Any]] | None = None) -> str:
+    """The whole report. `beside` holds other scores on the same frames, by the name of their row."""
+    rows = {
+        **(beside or {}),
+        f"{report['model']}, {report['precision']}": report,
+        "mean training depth": report["mean_depth_baseline"],
+    }
+    bands = [
+        [f"{band['from_m']:g} to {band['to_m']:g} m", f"{band['share_of_labels']:.1%}", band["abs_rel"], band["rmse"]]
+        for band in report["by_distance"]
+    ]
+    alignment = "scale aligned by the median" if report["median_aligned"] else "no scale alignment"
+    return "\n".join(
+        [
+            f"Model: {report['model']}, {report['parameters']:,} parameters, {report['gmac']:.3g} GMAC, "
+            f"trained on {report['trained_on']}",
+            f"Data: {report['data']}, {report['frames_scored']} frames scored, {report['frames_skipped']} skipped "
+            f"({len(report['unreadable_frames'])} unreadable, the rest without labels)",
+            f"Protocol: {report['protocol']}, to {report['max_depth_m']:g} m, {alignment}"
+            f"{', flip averaged' if report['flip_averaged'] else ''}; "
+            f"{report['labels_outside_view']:.1%} of the labels lie outside the model's view",
+            "",
+            score_table(rows),
+            "",
+            tabulate(bands, ["distance", "labels", "AbsRel", "RMSE"], floatfmt=".3f"),
+            *(f"\n{note}" for note in report["notes"]),
+        ]
+    )

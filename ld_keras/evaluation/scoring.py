@@ -1,0 +1,126 @@
+"""Score a model on frames, through the same fitting and decoding that the Pi uses."""
+
+import itertools
+import logging
+import math
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+import cv2
+import numpy as np
+from tqdm import tqdm
+
+from ld_keras.data.sample import Dataset, Frame, Sample
+from ld_keras.evaluation.metrics import HEADINGS, averaged, depth_metrics
+from ld_keras.evaluation.protocols import MIN_DEPTH_M, PROTOCOLS
+from ld_keras.model_file import TrainedModel
+from pi_runtime import InputError
+from pi_runtime.decoding import Decoder
+
+logger = logging.getLogger(__name__)
+
+REPORT_FORMAT_VERSION = 1
+_BAND_EDGES_M = (0, 1, 2, 5, 10, 20, 40, 80, math.inf)
+
+
+class Predictor:
+    """Depth for every pixel of a sample: unmasked, and extended past the view's edges."""
+
+    def __init__(self, model: TrainedModel, flip: bool = False) -> None:
+        self._network, self._flip = model.network, flip
+        self.decoder = lru_cache(maxsize=8)(partial(Decoder, model.description))
+
+    def __call__(self, sample: Sample) -> np.ndarray:
+        decoder = self.decoder(sample.camera)
+        pixels = decoder.view.fit(sample.rgb)
+        coarse = decoder.extended_metres(self._network(pixels))
+        if self._flip:
+            mirrored = self._network(np.ascontiguousarray(pixels[:, ::-1]))[:, ::-1]
+            coarse = (coarse + decoder.extended_metres(np.ascontiguousarray(mirrored))) / 2
+        return decoder.enlarge(coarse)
+
+
+def evaluate(
+    model: TrainedModel, dataset: Dataset, protocol: str | None = None, flip: bool = False, align: bool = False
+) -> dict[str, Any]:
+    """The report on `dataset.val`. Metrics are taken per image and averaged; the distance bands pool pixels."""
+    name, description = protocol or dataset.protocol, model.description
+    rules, predict = PROTOCOLS[name], Predictor(model, flip)
+    max_depth_m = rules.max_depth_m or description.depth_range_m[1]
+    scores, baseline, unreadable = [], [], list[str]()
+    bands, outside_view = np.zeros((3, len(_BAND_EDGES_M) - 1)), 0
+    for frame in tqdm(dataset.val, "scoring", leave=False, delay=5, disable=None):
+        sample = _load(frame, unreadable)
+        if sample is None or not (mask := rules.scored(sample.depth_m, max_depth_m)).any():
+            continue
+        labels, predicted = sample.depth_m[mask], predict(sample)[mask]
+        if not np.isfinite(predicted).all():
+            raise InputError(f"{frame.name}: the model's output is not finite")
+        mean_map = cv2.resize(model.mean_depth_m, mask.shape[::-1])[mask]
+        if align:
+            predicted, mean_map = (guess * np.median(labels) / np.median(guess) for guess in (predicted, mean_map))
+        predicted, mean_map = (np.clip(guess, MIN_DEPTH_M, max_depth_m) for guess in (predicted, mean_map))
+        scores.append(depth_metrics(labels, predicted))
+        baseline.append(depth_metrics(labels, mean_map))
+        bands += _band_sums(labels, predicted)
+        decoder = predict.decoder(sample.camera)
+        outside_view += int((decoder.enlarge(decoder.in_view.astype(np.float32))[mask] < 0.5).sum())
+    if not scores:
+        raise InputError(f"{dataset.name}: none of its {len(dataset.val)} validation frames has a label to score")
+    return {
+        "format_version": REPORT_FORMAT_VERSION,
+        **averaged(scores),
+        "mean_depth_baseline": averaged(baseline),
+        "by_distance": _band_rows(bands, max_depth_m),
+        "model": description.model,
+        "precision": description.precision,
+        "parameters": description.parameters,
+        "gmac": description.gmac,
+        "trained_on": description.training_data,
+        "data": dataset.name,
+        "simulated": dataset.simulated,
+        "protocol": name,
+        "max_depth_m": max_depth_m,
+        "flip_averaged": flip,
+        "median_aligned": align,
+        "frames_scored": len(scores),
+        "frames_skipped": len(dataset.val) - len(scores),
+        "unreadable_frames": unreadable,
+        "labels_outside_view": outside_view / bands[0].sum(),
+        "notes": list(dataset.notes),
+    }
+
+
+def score_summary(report: dict[str, Any]) -> dict[str, Any]:
+    """The part of a report that a model file carries."""
+    return {key: report[key] for key in ("data", "protocol", "frames_scored", *HEADINGS)}
+
+
+def _load(frame: Frame, unreadable: list[str]) -> Sample | None:
+    try:
+        return frame.load()
+    except InputError as error:
+        logger.warning("not scored: %s", error)
+        unreadable.append(frame.name)
+        return None
+
+
+def _band_sums(labels: np.ndarray, predicted: np.ndarray) -> Sequence[np.ndarray]:
+    """For each band: its pixels, their relative errors and their squared errors."""
+    band, error = np.digitize(labels, _BAND_EDGES_M) - 1, np.abs(predicted - labels)
+    return [np.bincount(band, weights, len(_BAND_EDGES_M) - 1) for weights in (None, error / labels, error**2)]
+
+
+def _band_rows(bands: np.ndarray, max_depth_m: float) -> list[dict[str, float]]:
+    return [
+        {
+            "from_m": near,
+            "to_m": min(far, max_depth_m),
+            "share_of_labels": count / bands[0].sum(),
+            "abs_rel": relative / count,
+            "rmse": math.sqrt(squared / count),
+        }
+        for (near, far), (count, relative, squared) in zip(itertools.pairwise(_BAND_EDGES_M), bands.T, strict=True)
+        if count
+    ]

@@ -1,0 +1,85 @@
+"""A trained model as one file, `.keras` or `.tflite`, with its description and its baseline inside."""
+
+import io
+import zipfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pi_runtime import InputError
+from pi_runtime.description import MEMBER, Description, read_description
+from pi_runtime.network import Network, read_model
+
+if TYPE_CHECKING:
+    import keras
+
+KERAS_NAME = "model.keras"
+_MEAN_DEPTH_MEMBER = "mean_depth_m.npy"
+
+
+@dataclass(frozen=True)
+class TrainedModel:
+    """A network from uint8 pixels to its encoded output, whatever runs it, and what is known about it."""
+
+    network: Callable[[np.ndarray], np.ndarray]
+    description: Description
+    mean_depth_m: np.ndarray
+
+
+def append_description(path: Path, description: Description, mean_depth_m: np.ndarray) -> None:
+    """Add both to a `.keras`, which is a ZIP, or after a `.tflite`, where interpreters ignore them."""
+    with zipfile.ZipFile(path, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(MEMBER, description.to_json())
+        with archive.open(_MEAN_DEPTH_MEMBER, "w") as member:
+            np.save(member, mean_depth_m)
+
+
+def model_path(given: Path) -> Path:
+    """The file that a run folder or a file name stands for."""
+    path = given / KERAS_NAME if given.is_dir() else given
+    if not path.is_file():
+        raise InputError(f"{path}: no such model" + ("; has the run finished?" if given.is_dir() else ""))
+    return path
+
+
+def load_keras(path: Path) -> "tuple[keras.Model, Description]":
+    import keras  # Scoring a .tflite needs no TensorFlow.
+
+    if path.suffix != ".keras":
+        raise InputError(f"{path}: a run or a .keras file is needed here")
+    description = read_description(path)
+    try:
+        return keras.saving.load_model(path.resolve(), compile=False), description
+    except (ValueError, OSError, KeyError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: the network in it is damaged ({str(error).splitlines()[0]})") from None
+
+
+def keras_network(model: "keras.Model") -> Callable[[np.ndarray], np.ndarray]:
+    import tensorflow as tf
+
+    from ld_keras.models import encoded_output
+
+    encoded = encoded_output(model)
+    run = tf.function(lambda pixels: encoded(tf.cast(pixels[None], tf.float32), training=False)[0, :, :, 0])
+    return lambda pixels: run(pixels).numpy()
+
+
+def read_mean_depth(path: Path) -> np.ndarray:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return np.load(io.BytesIO(archive.read(_MEAN_DEPTH_MEMBER)))
+    except (KeyError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: its mean depth map is damaged ({error})") from None
+
+
+def open_model(given: Path) -> TrainedModel:
+    """A run, a `.keras` or a `.tflite`."""
+    path = model_path(given)
+    if path.suffix == ".keras":
+        model, description = load_keras(path)
+        return TrainedModel(keras_network(model), description, read_mean_depth(path))
+    graph, description = read_model(path)
+    return TrainedModel(Network(graph), description, read_mean_depth(path))

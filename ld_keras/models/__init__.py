@@ -1,0 +1,5 @@
+"""Named depth networks. Each takes RGB from 0 to 255 and gives metres as its reference camera would see them."""
+
+from ld_keras.models.registry import MODELS, build, encoded_output, gmac, parameter_count, start_at_depth
+
+__all__ = ["MODELS", "build", "encoded_output", "gmac", "parameter_count", "start_at_depth"]

@@ -1,0 +1,31 @@
+"""Losses over sparse labels."""
+
+import keras
+import tensorflow as tf
+
+from ld_keras.curriculum.dilation import labelled
+
+_SCALE_INVARIANCE = 0.85
+
+
+def silog(labels_m: tf.Tensor, predicted_m: tf.Tensor) -> tf.Tensor:
+    """Each image's 10 sqrt(mean(g^2) - 0.85 mean(g)^2), g being the log error where labelled; 0 with no labels.
+
+    Both are (batch, height, width, 1). The prediction is enlarged to the labels, which are never shrunk.
+    """
+    log_predicted = tf.math.log(tf.cast(predicted_m, tf.float32) + 1e-12)
+    log_predicted = tf.image.resize(log_predicted, tf.shape(labels_m)[1:3])
+    known = labelled(labels_m)
+    error = tf.where(known, log_predicted - tf.math.log(tf.where(known, labels_m, 1.0)), 0.0)
+    count = tf.reduce_sum(tf.cast(known, tf.float32), (1, 2, 3))
+    mean, mean_square = (tf.math.divide_no_nan(tf.reduce_sum(power, (1, 2, 3)), count) for power in (error, error**2))
+    # The square root's slope is infinite at 0, which is just where an empty label puts it.
+    return 10 * tf.sign(count) * tf.sqrt(mean_square - _SCALE_INVARIANCE * mean**2 + 1e-12)
+
+
+@keras.saving.register_keras_serializable("ld_keras")
+class SILog(keras.losses.Loss):
+    """`silog` for `model.compile`."""
+
+    def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
+        return silog(y_true[..., None] if y_true.shape.rank == 3 else y_true, y_pred)

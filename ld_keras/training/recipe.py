@@ -1,0 +1,119 @@
+"""Everything that decides a run's result."""
+
+import math
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import pydantic
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from ld_keras.settings import Settings, parse_yaml, read_mapping, validated
+from pi_runtime import InputError
+
+FORMAT_VERSION = 1
+BUNDLED = Path(__file__).parent.parent / "recipes"
+DEFAULT = "simulator"
+SIMULATOR = "simulator"
+_PATH_KEYS = ("data", "train_list", "val_list", "init_from")
+
+Side = Annotated[int, Field(gt=0, le=4096, multiple_of=32)]
+
+
+class Recipe(Settings):
+    """docs/training.md explains each key. Sizes are (height, width)."""
+
+    format_version: Literal[1] = 1
+
+    data: str | None = None
+    train_list: str | None = None
+    val_list: str | None = None
+    depth_unit_m: PositiveFloat | None = None
+    max_depth_m: PositiveFloat = 80.0
+
+    model: str = "pi"
+    width: Annotated[float, Field(ge=0.05, le=1)] = 1.0
+    pretrained: bool = True
+    init_from: str | None = None
+    input_size: tuple[Side, Side] = (128, 416)
+    crop_size: tuple[Side, Side] | None = None
+    frame_crop: tuple[PositiveInt, PositiveInt] | None = None
+
+    zoom: Annotated[float, Field(ge=1, le=4)] = 1.35
+    roll_deg: Annotated[float, Field(ge=0, le=45)] = 1.0
+    colour: Annotated[float, Field(ge=0, lt=1)] = 0.1
+
+    curriculum: Literal["none", "A", "B", "C"] | list[tuple[PositiveInt, PositiveInt, PositiveInt]] = "none"
+    filling: Literal["max", "min", "mean", "gaussian"] = "max"
+    advance_rule: Literal["best", "consecutive", "cumulative"] = "best"
+    min_decrease: Annotated[float, Field(gt=0, le=1)] = 0.9
+
+    seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
+    steps: PositiveInt = 1500
+    batch_size: PositiveInt = 8
+    learning_rate: PositiveFloat = 2e-3
+    encoder_rate: NonNegativeFloat = 0.25
+    weight_decay: NonNegativeFloat = 0.01
+    schedule: Literal["cosine", "stepped"] = "cosine"
+    checkpoint_every: PositiveInt = 100
+    validate_every: PositiveInt = 500
+
+    @pydantic.model_validator(mode="after")
+    def _crop_fits(self) -> Self:
+        if self.crop_size and (self.crop_size[0] > self.input_size[0] or self.crop_size[1] > self.input_size[1]):
+            raise ValueError(f"crop_size {list(self.crop_size)} is larger than input_size {list(self.input_size)}")
+        return self
+
+    @property
+    def training_size(self) -> tuple[int, int]:
+        return self.crop_size or self.input_size
+
+    def rate_at(self, step: int) -> float:
+        """The decoder's learning rate at a step, counted from 0."""
+        if self.schedule == "stepped":  # LightDepth's: x 0.9 every 23k of its 106k steps.
+            return self.learning_rate * 0.9 ** (step * 106 // (23 * self.steps))
+        warm_up = math.ceil(0.08 * self.steps)
+        if step < warm_up:
+            return self.learning_rate * (step + 1) / warm_up
+        return self.learning_rate * (1 + math.cos(math.pi * (step - warm_up) / (self.steps - warm_up))) / 2
+
+
+def recipe_path(name_or_file: str) -> Path:
+    bundled = {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"))}
+    path = bundled.get(name_or_file, Path(name_or_file))
+    if not path.is_file():
+        raise InputError(f"recipe {name_or_file!r} is neither a file nor one of {', '.join(bundled)}")
+    return path
+
+
+def recipe_fields(path: Path) -> dict[str, Any]:
+    """A recipe file's keys, checked. Its paths are relative to the file."""
+    fields = read_mapping(path)
+    version = fields.get("format_version", FORMAT_VERSION)
+    if isinstance(version, int) and version > FORMAT_VERSION:
+        raise InputError(f"{path}: recipe format {version} is newer than this ld-keras reads; upgrade it")
+    validated(Recipe, fields, path)
+    return with_absolute_paths(fields, path.parent)
+
+
+def parse_assignments(text: str) -> dict[str, Any]:
+    """`steps=200 input_size=[96, 320]`: keys with YAML values."""
+    before, *parts = re.split(r"(?:^|\s+)([\w.-]+)\s*=\s*", text.strip())
+    if before:
+        raise InputError(f"SET: expected key=value, not {before!r}")
+    return {key: parse_yaml(value, f"SET {key}") for key, value in zip(parts[::2], parts[1::2], strict=True)}
+
+
+def with_absolute_paths(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """So that a run can be exported and resumed from any folder."""
+    resolved = dict(fields)
+    for key in _PATH_KEYS:
+        value = fields.get(key)
+        if isinstance(value, str) and value != SIMULATOR and not value.startswith("tfds:"):
+            resolved[key] = str((folder / Path(value.replace("\\", "/")).expanduser()).resolve())
+    return resolved
+
+
+def differences(stored: Recipe, asked: Recipe) -> list[str]:
+    before, after = stored.model_dump(mode="json"), asked.model_dump(mode="json")
+    return [f"{key}: {before[key]} -> {after[key]}" for key in before if before[key] != after[key]]

@@ -1,0 +1,103 @@
+"""What the chief writes into a run's folder, during training and at its end."""
+
+import csv
+import logging
+from dataclasses import replace
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ld_keras.data.sample import Dataset, Sample
+from ld_keras.data.sampling import Sampler
+from ld_keras.data.survey import spread
+from ld_keras.evaluation.scoring import evaluate, score_summary
+from ld_keras.model_file import KERAS_NAME, TrainedModel, append_description, keras_network
+from ld_keras.training.checkpoint import Checkpoints, State
+from ld_keras.training.pictures import draw_loss, draw_panels
+from ld_keras.training.run import Run
+from pi_runtime import Depth
+from pi_runtime.decoding import Decoder
+from pi_runtime.description import Description
+from pi_runtime.files import write_json, written_whole
+
+logger = logging.getLogger(__name__)
+
+_VALIDATED = ("abs_rel", "rmse", "delta1")
+_COLUMNS = ("step", "loss", "learning_rate", "syllabus", "label_window", *(f"val_{name}" for name in _VALIDATED))
+
+
+class RunRecorder:
+    """`learner` is the model being trained. `keeper` is its float32 twin at the inference size, which is saved."""
+
+    def __init__(
+        self,
+        run: Run,
+        learner: keras.Model,
+        keeper: keras.Model,
+        description: Description,
+        mean_depth_m: np.ndarray,
+        dataset: Dataset,
+        sampler: Sampler,
+        checkpoints: Checkpoints,
+    ) -> None:
+        self._run, self._learner, self._keeper = run, learner, keeper
+        self._dataset, self._sampler, self._checkpoints = dataset, sampler, checkpoints
+        self._model = TrainedModel(keras_network(keeper), description, mean_depth_m)
+        self._tensorboard = tf.summary.create_file_writer(str(run.folder / "tensorboard"), flush_millis=10_000)
+
+    def validate(self) -> dict[str, float]:
+        report = self._evaluate()
+        logger.info("validation: AbsRel %.3f, delta1 %.3f", report["abs_rel"], report["delta1"])
+        return {f"val_{name}": report[name] for name in _VALIDATED}
+
+    def log(self, row: dict) -> None:
+        with self._tensorboard.as_default(row["step"]):
+            for name in row.keys() - {"step"}:
+                tf.summary.scalar(name, row[name])
+
+    def save(self, state: State) -> None:
+        state.skipped_frames = sorted(self._sampler.skipped)
+        self._checkpoints.save(state)
+        self._write_history(state.history)
+
+    def finish(self, state: State, extra: dict[str, Any]) -> dict[str, Any]:
+        """Score and save the last step's weights. Validation never picks among them."""
+        report, folder = self._evaluate(), self._run.folder
+        final = {f"val_{name}": report[name] for name in _VALIDATED}
+        state.history[-1] |= final
+        self.log({"step": state.step, **final})
+        self._tensorboard.close()
+        with written_whole(folder / KERAS_NAME) as scratch:
+            self._keeper.save(scratch)
+            description = replace(self._model.description, scores={"float32": score_summary(report)})
+            append_description(scratch, description, self._model.mean_depth_m)
+        self._write_history(state.history)
+        draw_loss(folder / "loss.png", state.history)
+        readable = [frame for frame in self._dataset.val if frame.name not in report["unreadable_frames"]]
+        draw_panels(folder / "panels.png", [frame.load() for frame in spread(readable, 4)], self._trusted_metres)
+        report |= {
+            "steps": state.step,
+            "training_seconds": round(state.seconds, 1),
+            "non_finite_steps": sum(not np.isfinite(row["loss"]) for row in state.history),
+            "skipped_training_frames": sorted(self._sampler.skipped),
+            **extra,
+        }
+        write_json(self._run.metrics_file, report)
+        self._checkpoints.discard()
+        return report
+
+    def _evaluate(self) -> dict[str, Any]:
+        self._keeper.set_weights(self._learner.get_weights())
+        return evaluate(self._model, self._dataset)
+
+    def _trusted_metres(self, sample: Sample) -> np.ndarray:
+        decoder = Decoder(self._model.description, sample.camera)
+        return Depth(self._model.network(decoder.view.fit(sample.rgb)), decoder).metres
+
+    def _write_history(self, history: list[dict]) -> None:
+        with written_whole(self._run.folder / "history.csv") as scratch, scratch.open("w", newline="") as file:
+            writer = csv.DictWriter(file, _COLUMNS)
+            writer.writeheader()
+            writer.writerows(history)

@@ -1,0 +1,27 @@
+"""The error that users are meant to read, and how commands show it."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class InputError(ValueError):
+    """Something the user supplied cannot be used. The message names it and the cause."""
+
+
+@contextmanager
+def command_line() -> Iterator[None]:
+    """Wrap a command: log to stderr, and end with one line instead of a traceback on bad input or Ctrl-C."""
+    for package in ("pi_runtime", "ld_keras", "export"):
+        logger = logging.getLogger(package)
+        logger.setLevel(logging.INFO)
+        logger.handlers = [logging.StreamHandler()]
+        logger.propagate = False
+    try:
+        yield
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        sys.exit(130)
