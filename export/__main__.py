@@ -5,7 +5,7 @@ import os
 from collections import Counter
 from pathlib import Path
 
-from ld_keras.data.sources import open_dataset
+from ld_keras.data.splitting import without_leaks
 from ld_keras.evaluation.report import format_report
 from ld_keras.model_file import model_path
 from ld_keras.training.run import Run, latest_run
@@ -31,7 +31,10 @@ def _export(arguments: argparse.Namespace) -> None:
         raise InputError(f"--max-cost is a percentage of 0 or more, not {arguments.max_cost}")
     source = model_path(arguments.run or latest_run().folder)
     recipe = Run(source.parent).recipe()
-    dataset = open_dataset(arguments.data or recipe.data, recipe.depth_unit_m)
+    dataset = recipe.model_copy(update={"data": arguments.data or recipe.data}).dataset()
+    if not dataset.train:
+        raise InputError(f"{dataset.name}: no training frames to calibrate on")
+    dataset = without_leaks(dataset)
     name = EXPORT_NAME if arguments.precision == "int8" else f"model-{arguments.precision}.tflite"
     target = source.with_name(name)
 

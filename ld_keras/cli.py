@@ -3,21 +3,29 @@
 import argparse
 import logging
 import os
+import sys
+from dataclasses import replace
 from pathlib import Path
 
-from ld_keras.data.sources import check_files, open_dataset
+from ld_keras.data.checks import ready_for_training
+from ld_keras.data.inspection import format_inspection, inspect
+from ld_keras.data.sample import Dataset
+from ld_keras.data.sources import open_dataset
+from ld_keras.data.splitting import spread
 from ld_keras.evaluation.protocols import PROTOCOLS
-from ld_keras.evaluation.report import format_report
+from ld_keras.evaluation.report import format_report, score_table
 from ld_keras.evaluation.scoring import evaluate
 from ld_keras.model_file import open_model
-from ld_keras.settings import validated
-from ld_keras.training import recipe as recipes
+from ld_keras.training.recipe import parse_assignments, resolve
 from ld_keras.training.run import choose_run
 from pi_runtime import InputError
-from pi_runtime.errors import command_line
-from pi_runtime.files import write_json
+from pi_runtime.errors import command_line, positive
+from pi_runtime.files import check_report_path, write_json
 
 logger = logging.getLogger(__name__)
+
+_DATA_HELP = "a data set's folder, a dataset.yaml, one list file, tfds:NAME or simulator"
+_FARTHEST_PLAUSIBLE_M = 120.0
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -33,7 +41,7 @@ def _parser() -> argparse.ArgumentParser:
 
     train = commands.add_parser("train", help="train a model, or continue an unfinished run")
     train.add_argument("recipe", nargs="?", help="a bundled recipe's name, or a YAML file (default: simulator)")
-    train.add_argument("--data", help="the data set's folder")
+    train.add_argument("--data", help=_DATA_HELP)
     train.add_argument("--run", type=Path, help="the run's folder (default: a new one under runs/)")
     train.add_argument("--from", dest="init_from", metavar="MODEL", help="fine-tune this run or .keras file")
     train.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change recipe keys")
@@ -41,43 +49,82 @@ def _parser() -> argparse.ArgumentParser:
 
     score = commands.add_parser("evaluate", help="score a model")
     score.add_argument("model", type=Path, help="a run, a .keras or a .tflite")
-    score.add_argument("--data", required=True, help="a data set's folder, one list file, or `simulator`")
+    score.add_argument("--data", required=True, help=_DATA_HELP)
     score.add_argument("--protocol", choices=PROTOCOLS, help="default: the data set's usual one")
+    score.add_argument("--all-frames", action="store_true", help="not only the held-out ones: for data it never saw")
     score.add_argument("--flip", action="store_true", help="average with the prediction for the mirrored frame")
     score.add_argument("--align", action="store_true", help="scale each prediction to the label's median")
     score.add_argument("--json", type=Path, metavar="FILE", help="write the report here too")
     score.set_defaults(command=_evaluate)
+
+    look = commands.add_parser("inspect", help="read a data set, and say what is in it")
+    look.add_argument("data", help=_DATA_HELP)
+    look.add_argument("--out", type=Path, default=Path("inspection"), help="for pictures (default: inspection/)")
+    look.set_defaults(command=_inspect)
+
+    for command in (score, look):
+        command.add_argument("--depth-unit-m", type=positive(float), metavar="M", help="metres per stored value")
+        command.add_argument("--train-list", metavar="FILE", help="a BTS list, with paths below the data's folder")
+        command.add_argument("--val-list", metavar="FILE", help="the same, for the frames to score")
     return parser
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    path = recipes.recipe_path(arguments.recipe or recipes.DEFAULT)
     given = {key: getattr(arguments, key) for key in ("data", "init_from") if getattr(arguments, key)}
-    given = recipes.with_absolute_paths(given | recipes.parse_assignments(" ".join(arguments.set)), Path())
-    recipe = validated(recipes.Recipe, recipes.recipe_fields(path) | given, "SET")
-    if recipe.data is None:
-        raise InputError(f"the recipe {path.stem} needs data: give DATA=folder")
-    run = choose_run(recipe, arguments.run, path.stem)
-    dataset = open_dataset(recipe.data, recipe.depth_unit_m)
-    check_files(dataset)
+    name, recipe = resolve(arguments.recipe, given | parse_assignments(" ".join(arguments.set)))
+    run = choose_run(recipe, arguments.run, name)
+    dataset = ready_for_training(recipe.dataset())
+    logger.info(
+        "Training %s on %s (%s; %d frames, %d more to validate on) in %s",
+        *(recipe.model, dataset.name, dataset.layout, len(dataset.train), len(dataset.val), run.folder),
+    )
     for note in dataset.notes:
         logger.info(note)
 
     from ld_keras.training.devices import find_devices
-
-    devices = find_devices()
-
     from ld_keras.training.train import train
 
-    report = train(recipe, dataset, run, devices)
-    if report:
-        run.mark_latest()
-        print(format_report(report))
+    report = train(recipe, dataset, run, find_devices())
+    if report is None:
+        return
+    run.mark_latest()
+    print(format_report(report))
+    if before := report.get("before_fine_tuning"):
+        print(f"\n{score_table({'before fine-tuning': before, 'after': report})}")
+    print(f"\nWrote {run.folder}. Next: make export-tflite")
+
+
+def _open(arguments: argparse.Namespace) -> Dataset:
+    return open_dataset(arguments.data, arguments.depth_unit_m, arguments.train_list, arguments.val_list)
 
 
 def _evaluate(arguments: argparse.Namespace) -> None:
-    dataset = open_dataset(arguments.data)
-    report = evaluate(open_model(arguments.model), dataset, arguments.protocol, arguments.flip, arguments.align)
+    if arguments.json:
+        check_report_path(arguments.json)
+    dataset, model = _open(arguments), open_model(arguments.model)
+    seen = dataset.layout in model.description.training_layouts
+    if arguments.all_frames or (dataset.is_test_set and not seen):
+        warning = ("Training frames are among those scored.",) * (dataset.name == model.description.training_data)
+        dataset = replace(dataset, val=dataset.frames, notes=dataset.notes + warning)
+    report = evaluate(model, dataset, arguments.protocol, arguments.flip, arguments.align)
     print(format_report(report))
     if arguments.json:
         write_json(arguments.json, report)
+    if unreadable := report["unreadable_frames"]:
+        raise InputError(f"{len(unreadable)} frames could not be read, such as {unreadable[0]}")
+
+
+def _inspect(arguments: argparse.Namespace) -> None:
+    dataset = _open(arguments)
+    found = inspect(dataset, PROTOCOLS[dataset.protocol].max_depth_m or _FARTHEST_PLAUSIBLE_M)
+    print(format_inspection(found))
+    if found.labelled:
+        from ld_keras import pictures
+
+        samples = [frame.load() for frame in spread(found.labelled, 4)]
+        arguments.out.mkdir(parents=True, exist_ok=True)
+        pictures.draw_labels(arguments.out / "labels.png", samples)
+        pictures.draw_syllabuses(arguments.out / "syllabuses.png", samples[0])
+        print(f"Drew labels.png and syllabuses.png in {arguments.out}")
+    if found.problems:
+        sys.exit(f"error: {found.problems[0]}")

@@ -18,7 +18,6 @@ class Framing:
     input_size: tuple[int, int]
     crop_size: tuple[int, int]
     frame_crop: tuple[int, int] | None = None  # Use only these bottom rows and middle columns of each frame.
-    train_window: Window | None = None  # Keep training crops inside this.
 
     def whole_view(self, frame: Camera) -> Camera:
         """The network camera that takes in as much of the frame as it can, centred."""
@@ -27,14 +26,10 @@ class Framing:
         cx, cy = np.mean(principal_point_range(frame, focal_px, self.input_size), axis=0).tolist()
         return Camera(focal_px, focal_px, cx, cy, self.input_size[1], self.input_size[0])
 
-    def shortest_focal(self, frame: Camera) -> float:
-        """The focal length of a training crop that is not zoomed."""
-        return max(self.whole_view(frame).fx, covering_focal(self._croppable(frame), self.crop_size))
-
     def crop_view(self, frame: Camera, zoom: float, position: np.ndarray) -> Camera:
         """A training crop's camera. `position` is (x, y), each from 0 to 1 over the room that there is."""
-        focal_px = zoom * self.shortest_focal(frame)
-        least, greatest = principal_point_range(self._croppable(frame), focal_px, self.crop_size)
+        focal_px = zoom * self.whole_view(frame).fx
+        least, greatest = principal_point_range(self._used(frame), focal_px, self.crop_size)
         cx, cy = (greatest + position * (least - greatest)).tolist()
         return Camera(focal_px, focal_px, cx, cy, self.crop_size[1], self.crop_size[0])
 
@@ -43,9 +38,6 @@ class Framing:
             return frame
         height, width = min(self.frame_crop[0], frame.height), min(self.frame_crop[1], frame.width)
         return frame.cropped((frame.width - width) // 2, frame.height - height, width, height)
-
-    def _croppable(self, frame: Camera) -> Camera:
-        return frame.cropped(*self.train_window) if self.train_window else self._used(frame)
 
 
 @dataclass(frozen=True)
@@ -56,15 +48,24 @@ class Augmenter:
     zoom: float = 1.0  # The greatest.
     roll_deg: float = 1.0
     colour: float = 0.1  # Gamma, brightness and each channel's gain vary by this share.
+    label_window: Window | None = None
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """uint8 pixels, and labels in metres as the reference focal length would see them, both of the crop's size."""
         camera = self.framing.crop_view(sample.camera, self.zoom ** rng.random(), rng.random(2))
         view = View(sample.camera, camera, rng.uniform(-self.roll_deg, self.roll_deg))
-        labels = move_labels(sample.depth_m, view)
+        labels = move_labels(self._teachable(sample.depth_m), view)
         labels[labels > self.max_depth_m] = 0
         labels *= np.float32(self.reference_focal_px / camera.fx)
         gamma, brightness, *gains = rng.uniform(1 - self.colour, 1 + self.colour, 5)
         curves = 255 * np.linspace(0, 1, 256)[:, None] ** gamma * brightness * np.array(gains)
         pixels = cv2.LUT(view.fit(sample.rgb), np.clip(curves, 0, 255).round().astype(np.uint8)[None])
         return (pixels[:, ::-1], labels[:, ::-1]) if rng.random() < 0.5 else (pixels, labels)
+
+    def _teachable(self, depth_m: np.ndarray) -> np.ndarray:
+        if self.label_window is None:
+            return depth_m
+        left, top, right, bottom = np.round(np.multiply(self.label_window, depth_m.shape[::-1] * 2)).astype(int)
+        inside = np.zeros_like(depth_m)
+        inside[top:bottom, left:right] = depth_m[top:bottom, left:right]
+        return inside

@@ -29,7 +29,9 @@ def render(scene: Scene, camera: Camera, mount: Mount) -> tuple[np.ndarray, np.n
     spans = (x.min(axis=0), x.max(axis=0)), (y.min(axis=1), y.max(axis=1))
     for index, box in enumerate(scene.boxes):
         patch = _patch(box, origin, to_world, spans)
-        low, high = ((np.float32(end) - origin)[:, None, None] * inverse[:, *patch] for end in (box.low, box.high))
+        low, high = (
+            (np.array(end, np.float32) - origin)[:, None, None] * inverse[:, *patch] for end in (box.low, box.high)
+        )
         entries = np.minimum(low, high)
         entry = entries.max(axis=0)
         nearer = (entry > 0) & (entry <= np.maximum(low, high).min(axis=0)) & (entry < depth_m[patch])

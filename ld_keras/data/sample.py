@@ -27,24 +27,37 @@ class Frame(Protocol):
     @property
     def recording(self) -> str: ...
 
+    def check(self) -> None:
+        """Raise what `load` would, as far as that shows without decoding pixels."""
+
     def load(self) -> Sample:
         """Read it, from any thread. A bad or absent file raises an InputError that names it."""
 
 
 class Window(NamedTuple):
-    left: int
-    top: int
-    width: int
-    height: int
+    """A part of a frame, in shares of its width and height."""
+
+    left: float
+    top: float
+    right: float
+    bottom: float
 
 
 @dataclass(frozen=True)
 class Dataset:
-    name: str  # Goes into model files, so it is not a full path.
     layout: str
     train: Sequence[Frame]
     val: Sequence[Frame]
+    name: str = ""  # Goes into model files, so it is not a full path.
     protocol: str = "full"  # How its field scores it: a key of evaluation.protocols.PROTOCOLS.
-    train_window: Window | None = None  # Training crops stay inside this part of a frame.
+    label_window: Window | None = None  # Labels outside it are not trained on.
+    missing_train: Sequence[str] = ()  # Files that a list or a partner file promises, and that are absent.
+    missing_val: Sequence[str] = ()
+    unused: Sequence[Frame] = ()  # In neither part: a gap in time, or more validation frames than are needed.
+    is_test_set: bool = False  # Published for testing, so a model that has not trained on it is scored on all of it.
     simulated: bool = False
     notes: tuple[str, ...] = ()  # What a report on this data must say.
+
+    @property
+    def frames(self) -> list[Frame]:
+        return [*self.train, *self.val, *self.unused]

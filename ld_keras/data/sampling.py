@@ -31,13 +31,14 @@ class Sampler:
     def draw(self, rng: np.random.Generator) -> Sample:
         while True:
             index = np.searchsorted(self._cumulative_weight, rng.random() * self._cumulative_weight[-1])
-            for sample in self.readable([self._frames[index]]):
+            for _, sample in self.readable([self._frames[index]]):
                 return sample
 
-    def readable(self, frames: Iterable[Frame]) -> Iterator[Sample]:
+    def readable(self, frames: Iterable[Frame]) -> Iterator[tuple[str, Sample]]:
+        """The name and the sample of each frame that can be read."""
         for frame in frames:
             try:
-                yield frame.load()
+                yield frame.name, frame.load()
             except InputError as error:
                 self._skip(frame, error)
 

@@ -46,6 +46,9 @@ class SimulatedFrame:
     def recording(self) -> str:
         return self.name
 
+    def check(self) -> None:
+        """It has no files."""
+
     def load(self) -> Sample:
         return _simulate(self)
 

@@ -1,41 +1,79 @@
 """From what the user points at to a data set."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-from ld_keras.data.files import FilePair
-from ld_keras.data.sample import Dataset, Frame, Window
+from ld_keras.data.readers import kitti, lists, manifest, nyu, recordings, rgbd, tfds
+from ld_keras.data.readers.manifest import ManifestFile
+from ld_keras.data.readers.tree import Tree
+from ld_keras.data.sample import Dataset
 from ld_keras.data.simulator import simulated_streets
+from pi_runtime import InputError
 
 SIMULATOR = "simulator"
-NYU_TRAIN_WINDOW = Window(left=43, top=45, width=565, height=427)
+
+# The first that recognises a folder reads it.
+_READERS: tuple[Callable[[Tree], Dataset | None], ...] = (
+    kitti.read_raw,
+    kitti.read_selection,
+    nyu.read_bts,
+    nyu.read_dense_depth,
+    nyu.read_fast_depth,
+    nyu.find_labelled,
+    rgbd.read_sun,
+    rgbd.read_tum,
+    tfds.read_prepared,
+)
 
 
-def open_dataset(source: str, unit_m: float | None = None) -> Dataset:
-    """The simulator, a folder with train.txt and val.txt, or one list file, whose frames are all validation."""
+def is_path(source: str) -> bool:
+    return source != SIMULATOR and not source.startswith(tfds.PREFIX)
+
+
+def open_dataset(
+    source: str | Path, unit_m: float | None = None, train_list: str | None = None, val_list: str | None = None
+) -> Dataset:
+    """A folder as it was downloaded, a dataset.yaml, a list of validation frames, `tfds:NAME` or `simulator`."""
     if source == SIMULATOR:
         return simulated_streets()
-    path = Path(source)
-    train, val = ([], _read(path)) if path.is_file() else (_read(path / "train.txt"), _read(path / "val.txt"))
-    if "sync_depth_" in str(val[0]):
-        return Dataset(path.name, "BTS lists", train, val, "nyu", NYU_TRAIN_WINDOW)
-    return Dataset(path.name, "BTS lists", train, val, "kitti-garg")
+    path = Path(source).expanduser() if is_path(str(source)) else tfds.prepare(str(source).removeprefix(tfds.PREFIX))
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    path = path.resolve()
+    dataset = _read_folder(path, unit_m, train_list, val_list) if path.is_dir() else _read_file(path, unit_m)
+    notes = dataset.notes
+    if missing := [*dataset.missing_train, *dataset.missing_val]:
+        notes += (f"{len(missing)} frames are left out because a file is missing, such as {Path(missing[0]).name}.",)
+    name = path.name if path.is_dir() else f"{path.parent.name}/{path.name}"
+    return replace(dataset, name=dataset.name or name, notes=notes)
 
 
-def check_files(dataset: Dataset) -> None:
-    """Before the first step: raise an InputError if any frame's files would be misread."""
-    for frame in (*dataset.train[:1], *dataset.val[:1]):
-        frame.load()
+def _read_file(path: Path, unit_m: float | None) -> Dataset:
+    if path.suffix.lower() == ".mat":
+        return nyu.read_labelled(path)
+    if path.suffix.lower() in (".yaml", ".yml"):
+        described = ManifestFile(path, unit_m)
+        dataset = tfds.read_prepared(Tree(described.root), described) or recordings.read_recordings(described)
+        return replace(dataset, name=dataset.name or described.root.resolve().name)
+    return lists.read_lists(path.parent, None, path, unit_m)
 
 
-def _read(path: Path) -> list[Frame]:
-    rows = [line.split() for line in path.read_text().splitlines()]
-    return [
-        FilePair(
-            str(path.parent / image),
-            str(path.parent / label),
-            image.split("/")[0],
-            float(focal),
-            0.001 if "sync_depth_" in label else 1 / 256,
-        )
-        for image, label, focal in rows
-    ]
+def _read_folder(folder: Path, unit_m: float | None, train_list: str | None, val_list: str | None) -> Dataset:
+    here = {path.name.lower(): path for path in folder.iterdir()}
+    train = Path(train_list) if train_list else here.get("train.txt")
+    val = Path(val_list) if val_list else here.get("val.txt")
+    if train or val:
+        return lists.read_lists(folder, train, val, unit_m)
+    if manifest.NAME in here:
+        return _read_file(here[manifest.NAME], unit_m)
+    tree = Tree(folder)
+    for read in _READERS:
+        if dataset := read(tree):
+            if unit_m is not None:
+                raise InputError(f"{folder}: the {dataset.layout} layout has a depth unit of its own; do not give one")
+            return dataset
+    raise InputError(
+        f"{folder}: not a layout that ld-keras knows (docs/data.md). For your own recordings, state the camera and the "
+        f"depth unit in a {manifest.NAME} there, as in\n{manifest.EXAMPLE}"
+    )

@@ -29,7 +29,8 @@ def format_report(report: dict[str, Any], beside: dict[str, dict[str, Any]] | No
             f"Model: {report['model']}, {report['parameters']:,} parameters, {report['gmac']:.3g} GMAC, "
             f"trained on {report['trained_on']}",
             f"Data: {report['data']}, {report['frames_scored']} frames scored, {report['frames_skipped']} skipped "
-            f"({len(report['unreadable_frames'])} unreadable, the rest without labels)",
+            f"({len(report['unreadable_frames'])} unreadable, {report['frames_missing']} missing, "
+            "the rest without labels)",
             f"Protocol: {report['protocol']}, to {report['max_depth_m']:g} m, {alignment}"
             f"{', flip averaged' if report['flip_averaged'] else ''}; "
             f"{report['labels_outside_view']:.1%} of the labels lie outside the model's view",

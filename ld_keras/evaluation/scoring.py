@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from tqdm import tqdm
 
+from ld_keras.data.checks import RangeTally
 from ld_keras.data.sample import Dataset, Frame, Sample
 from ld_keras.evaluation.metrics import HEADINGS, averaged, depth_metrics
 from ld_keras.evaluation.protocols import MIN_DEPTH_M, PROTOCOLS
@@ -49,10 +50,14 @@ def evaluate(
     rules, predict = PROTOCOLS[name], Predictor(model, flip)
     max_depth_m = rules.max_depth_m or description.depth_range_m[1]
     scores, baseline, unreadable = [], [], list[str]()
+    tally = RangeTally(max_depth_m)
     bands, outside_view = np.zeros((3, len(_BAND_EDGES_M) - 1)), 0
     for frame in tqdm(dataset.val, "scoring", leave=False, delay=5, disable=None):
         sample = _load(frame, unreadable)
-        if sample is None or not (mask := rules.scored(sample.depth_m, max_depth_m)).any():
+        if sample is None:
+            continue
+        tally.add(frame.name, sample.depth_m[sample.depth_m > 0])
+        if not (mask := rules.scored(sample.depth_m, max_depth_m)).any():
             continue
         labels, predicted = sample.depth_m[mask], predict(sample)[mask]
         if not np.isfinite(predicted).all():
@@ -66,6 +71,7 @@ def evaluate(
         bands += _band_sums(labels, predicted)
         decoder = predict.decoder(sample.camera)
         outside_view += int((decoder.enlarge(decoder.in_view.astype(np.float32))[mask] < 0.5).sum())
+    tally.check()
     if not scores:
         raise InputError(f"{dataset.name}: none of its {len(dataset.val)} validation frames has a label to score")
     return {
@@ -85,7 +91,8 @@ def evaluate(
         "flip_averaged": flip,
         "median_aligned": align,
         "frames_scored": len(scores),
-        "frames_skipped": len(dataset.val) - len(scores),
+        "frames_skipped": len(dataset.val) - len(scores) + len(dataset.missing_val),
+        "frames_missing": len(dataset.missing_val),
         "unreadable_frames": unreadable,
         "labels_outside_view": outside_view / bands[0].sum(),
         "notes": list(dataset.notes),

@@ -1,7 +1,7 @@
 """Encoders: models from RGB, 0 to 255, to five feature maps at strides 2, 4, 8, 16 and 32."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import keras
 import numpy as np
@@ -45,18 +45,17 @@ def densenet(depth: int, input_size: tuple[int, int], pretrained: bool, width: f
         backbone = keras_hub.models.DenseNetBackbone(
             [max(1, round(count * width)) for count in repeats], image_shape=shape, growth_rate=round(32 * width)
         )
-    rgb = keras.Input(shape)
-    return keras.Model(rgb, _tapped(backbone, _DENSENET_TAPS, "densenet")(_standardised(rgb)), name=ENCODER)
+    return _tapped(backbone, "conv1_conv", _DENSENET_TAPS)
 
 
 def efficientnet_b5(input_size: tuple[int, int], pretrained: bool, width: float) -> keras.Model:
-    """Its narrow version is B0, the same network before compound scaling. Both standardise their own input."""
-    application = keras.applications.EfficientNetB5 if width >= 1 else keras.applications.EfficientNetB0
-    options = {"include_top": False, "input_shape": (*input_size, 3)}
-    if not pretrained:
-        return _tapped(application(weights=None, **options), _EFFICIENTNET_TAPS, ENCODER)
-    with _fetching("EfficientNet-B5 through keras.applications"):
-        return _tapped(application(weights="imagenet", **options), _EFFICIENTNET_TAPS, ENCODER)
+    """Its narrow version is B0, the same network before compound scaling."""
+    application = keras.applications.EfficientNetB5 if width == 1 else keras.applications.EfficientNetB0
+    with _fetching("of EfficientNet-B5 through keras.applications") if pretrained else nullcontext():
+        weights = "imagenet" if pretrained else None
+        backbone = application(weights=weights, include_top=False, input_shape=(*input_size, 3))
+    # Keras's own standardisation is cut off: it differs with and without weights, so they could not be copied across.
+    return _tapped(backbone, "stem_conv_pad", _EFFICIENTNET_TAPS)
 
 
 def _standardised(rgb: keras.KerasTensor) -> keras.KerasTensor:
@@ -65,9 +64,12 @@ def _standardised(rgb: keras.KerasTensor) -> keras.KerasTensor:
     return layers.Rescaling((1 / (255 * std)).tolist(), (-mean / std).tolist(), name="standardise")(rgb)
 
 
-def _tapped(backbone: keras.Model, taps: tuple[str, ...], name: str) -> keras.Model:
-    """A model of plain Keras layers, so that a saved network loads without keras-hub."""
-    return keras.Model(backbone.input, [backbone.get_layer(tap).output for tap in taps], name=name)
+def _tapped(backbone: keras.Model, first_layer: str, taps: tuple[str, ...]) -> keras.Model:
+    """An encoder of plain Keras layers, so that a saved network loads without keras-hub."""
+    outputs = [backbone.get_layer(tap).output for tap in taps]
+    trunk = keras.Model(backbone.get_layer(first_layer).input, outputs, name="trunk")
+    rgb = keras.Input(backbone.input_shape[1:])
+    return keras.Model(rgb, trunk(_standardised(rgb)), name=ENCODER)
 
 
 @contextmanager

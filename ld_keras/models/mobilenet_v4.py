@@ -28,7 +28,8 @@ _PLAIN_STAGES = ((32, 32), (96, 64))
 # Strides 16 and 32: the stage's channels, and its blocks, of which the first is strided.
 _BOTTLENECK_STAGES = (
     (96, [Bottleneck(5, 5, 3), *[Bottleneck(0, 3, 2)] * 4, Bottleneck(3, 0, 4)]),
-    (128, [Bottleneck(3, 3, 6), Bottleneck(5, 5, 4), Bottleneck(0, 5, 4), Bottleneck(0, 5, 3), *[Bottleneck(0, 3, 4)] * 2]),
+    (128, [Bottleneck(3, 3, 6), Bottleneck(5, 5, 4), Bottleneck(0, 5, 4), Bottleneck(0, 5, 3),
+           Bottleneck(0, 3, 4), Bottleneck(0, 3, 4)]),
 )  # fmt: skip
 
 

@@ -1,5 +1,5 @@
 model: pi
 input_size: [192, 256]
-crop_size: [160, 224]
 max_depth_m: 10
-steps: 1800
+steps: 1600
+colour: 0.2

@@ -8,13 +8,18 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from ld_keras.settings import Settings, parse_yaml, read_mapping, validated
+from ld_keras.data.sample import Dataset
+from ld_keras.data.sources import is_path, open_dataset
+from ld_keras.model_file import model_path
+from ld_keras.settings import Settings, validated
 from pi_runtime import InputError
+from pi_runtime.description import read_description
+from pi_runtime.yaml_text import parse_yaml, read_mapping
 
 FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent.parent / "recipes"
 DEFAULT = "simulator"
-SIMULATOR = "simulator"
+FINE_TUNING = "finetune"
 _PATH_KEYS = ("data", "train_list", "val_list", "init_from")
 
 Side = Annotated[int, Field(gt=0, le=4096, multiple_of=32)]
@@ -68,6 +73,11 @@ class Recipe(Settings):
     def training_size(self) -> tuple[int, int]:
         return self.crop_size or self.input_size
 
+    def dataset(self) -> Dataset:
+        if self.data is None:
+            raise InputError("this recipe needs data: give DATA=folder")
+        return open_dataset(self.data, self.depth_unit_m, self.train_list, self.val_list)
+
     def rate_at(self, step: int) -> float:
         """The decoder's learning rate at a step, counted from 0."""
         if self.schedule == "stepped":  # LightDepth's: x 0.9 every 23k of its 106k steps.
@@ -76,6 +86,22 @@ class Recipe(Settings):
         if step < warm_up:
             return self.learning_rate * (step + 1) / warm_up
         return self.learning_rate * (1 + math.cos(math.pi * (step - warm_up) / (self.steps - warm_up))) / 2
+
+
+def resolve(name_or_file: str | None, changes: dict[str, Any]) -> tuple[str, Recipe]:
+    """A recipe's name, and the recipe with the user's changes. Fine-tuning starts from the source model's shape."""
+    path = recipe_path(name_or_file or (FINE_TUNING if changes.get("init_from") else DEFAULT))
+    fields = recipe_fields(path) | with_absolute_paths(changes, Path())
+    recipe = validated(Recipe, fields, "SET")
+    if name_or_file is None and not recipe.init_from and recipe.data != DEFAULT:
+        raise InputError("say which recipe to train on this data: RECIPE=street or RECIPE=indoor, for example")
+    if recipe.init_from:
+        source = read_description(model_path(Path(recipe.init_from)))
+        shape = {"model": source.model, "width": source.width, "input_size": source.input_size}
+        recipe = validated(Recipe, shape | {"max_depth_m": source.depth_range_m[1]} | fields, "SET")
+    elif path.stem == FINE_TUNING:
+        raise InputError("fine-tuning needs a model to start from: give FROM=run")
+    return path.stem, recipe
 
 
 def recipe_path(name_or_file: str) -> Path:
@@ -109,7 +135,7 @@ def with_absolute_paths(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
     resolved = dict(fields)
     for key in _PATH_KEYS:
         value = fields.get(key)
-        if isinstance(value, str) and value != SIMULATOR and not value.startswith("tfds:"):
+        if isinstance(value, str) and (key != "data" or is_path(value)):
             resolved[key] = str((folder / Path(value.replace("\\", "/")).expanduser()).resolve())
     return resolved
 

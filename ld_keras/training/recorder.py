@@ -11,11 +11,11 @@ import tensorflow as tf
 
 from ld_keras.data.sample import Dataset, Sample
 from ld_keras.data.sampling import Sampler
-from ld_keras.data.survey import spread
+from ld_keras.data.splitting import spread
 from ld_keras.evaluation.scoring import evaluate, score_summary
 from ld_keras.model_file import KERAS_NAME, TrainedModel, append_description, keras_network
+from ld_keras.pictures import draw_loss, draw_panels
 from ld_keras.training.checkpoint import Checkpoints, State
-from ld_keras.training.pictures import draw_loss, draw_panels
 from ld_keras.training.run import Run
 from pi_runtime import Depth
 from pi_runtime.decoding import Decoder

@@ -20,7 +20,8 @@ from ld_keras.data.augment import Augmenter, Framing
 from ld_keras.data.pipeline import batches
 from ld_keras.data.sample import Dataset
 from ld_keras.data.sampling import Sampler
-from ld_keras.data.survey import SURVEYED_FRAMES, Survey, spread, survey
+from ld_keras.data.splitting import spread
+from ld_keras.data.survey import SURVEYED_FRAMES, Survey, survey
 from ld_keras.evaluation.protocols import MIN_DEPTH_M
 from ld_keras.evaluation.scoring import evaluate, score_summary
 from ld_keras.model_file import load_keras, model_path, open_model
@@ -44,7 +45,7 @@ def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[
     keras.utils.set_random_seed(recipe.seed)
     sampler = Sampler(dataset.train)
     facts = survey(sampler.readable(spread(dataset.train, SURVEYED_FRAMES)), recipe.max_depth_m)
-    framing = Framing(recipe.input_size, recipe.training_size, recipe.frame_crop, dataset.train_window)
+    framing = Framing(recipe.input_size, recipe.training_size, recipe.frame_crop)
 
     keeper = models.build(
         recipe.model, recipe.input_size, recipe.pretrained and not recipe.init_from, recipe.max_depth_m, recipe.width
@@ -68,7 +69,13 @@ def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[
         )
         stepper = Stepper(learner, recipe, devices, course.dilate)
     augment = Augmenter(
-        framing, description.reference.fx, recipe.max_depth_m, recipe.zoom, recipe.roll_deg, recipe.colour
+        framing,
+        description.reference.fx,
+        recipe.max_depth_m,
+        recipe.zoom,
+        recipe.roll_deg,
+        recipe.colour,
+        dataset.label_window,
     )
     extra = {}
     if recipe.init_from and devices.is_chief:
@@ -97,21 +104,23 @@ def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[
 def describe(recipe: Recipe, dataset: Dataset, framing: Framing, facts: Survey, model: keras.Model) -> Description:
     views = sorted((framing.whole_view(camera) for camera in facts.cameras), key=lambda view: view.fx)
     reference = views[len(views) // 2]
+    layouts = {dataset.layout}
     if recipe.init_from:
+        source = read_description(model_path(Path(recipe.init_from)))
+        layouts.update(source.training_layouts)
         # The weights give depth for the focal length that they were trained at, so that one stays the reference.
-        focal_px = read_description(model_path(Path(recipe.init_from))).reference.fx
-        reference = replace(reference, fx=focal_px, fy=focal_px)
-    focals = [framing.shortest_focal(camera) for camera in facts.cameras]
+        reference = replace(reference, fx=source.reference.fx, fy=source.reference.fy)
     return Description(
         model=recipe.model,
+        width=recipe.width,
         encoding=models.MODELS[recipe.model].encoding,
         depth_range_m=(MIN_DEPTH_M, recipe.max_depth_m),
         reference=reference,
-        focal_range_px=(min(focals), max(focals) * recipe.zoom),
+        focal_range_px=(views[0].fx, views[-1].fx * recipe.zoom),
         training_fov_deg=statistics.median(camera.fov_deg for camera in facts.cameras),
         trusted=facts.trusted,
         training_data=dataset.name,
-        simulated=dataset.simulated,
+        training_layouts=tuple(sorted(layouts)),
         parameters=models.parameter_count(model),
         gmac=models.gmac(model),
     )

@@ -1,4 +1,4 @@
-"""The pictures in a run's folder."""
+"""The pictures that training and `inspect` draw."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from ld_keras.data.sample import Sample
 
@@ -49,11 +50,7 @@ def draw_panels(path: Path, samples: Sequence[Sample], predict: Callable[[Sample
         errors = error.imshow(visible(relative, known & np.isfinite(relative)), "magma", Normalize(0, 0.5))
     for axis, title in zip(axes[0], ("image", "label", "prediction, where trusted", "error"), strict=True):
         axis.set_title(title)
-    ticks = [tick for tick in (0.5, 1, 2, 3, 5, 10, 20, 40, 80) if scale.vmin <= tick <= scale.vmax]
-    bar = figure.colorbar(
-        depths, ax=axes[:, 1:3], location="bottom", label="metres", aspect=60, ticks=ticks, format="%g"
-    )
-    bar.minorticks_off()
+    _metres_bar(figure, depths, axes[:, 1:3])
     figure.colorbar(errors, ax=axes[:, 3], location="bottom", label="relative error", aspect=30)
     figure.savefig(path, dpi=90)
 
@@ -74,3 +71,40 @@ def draw_loss(path: Path, history: list[dict]) -> None:
     score_axis.set(ylabel="AbsRel on the true labels", ylim=(0, None))
     figure.legend(loc="outside upper center", ncols=3, frameon=False)
     figure.savefig(path, dpi=110)
+
+
+def draw_labels(path: Path, samples: Sequence[Sample]) -> None:
+    """Each image beside its labels laid over it: a wrong calibration shows as labels that miss their objects."""
+    figure, axes = panel_grid(samples[0], len(samples), 2)
+    scale = depth_scale(samples)
+    for (plain, labelled), sample in zip(axes, samples, strict=True):
+        plain.imshow(sample.rgb)
+        labelled.imshow(sample.rgb.mean(axis=-1), "gray")
+        labels = visible(sample.depth_m, sample.depth_m > 0)
+        depths = labelled.imshow(labels, DEPTH_COLOURS, scale, alpha=0.6, interpolation="nearest")
+    _metres_bar(figure, depths, axes)
+    figure.savefig(path, dpi=100)
+
+
+def draw_syllabuses(path: Path, sample: Sample) -> None:
+    """One label through curriculum A."""
+    from ld_keras import curriculum  # Brings in TensorFlow.
+
+    lessons = curriculum.lessons("A", (sample.camera.height, sample.camera.width), steps=1)
+    figure, axes = panel_grid(sample, 4, 3)
+    scale = depth_scale([sample])
+    axes[0, 0].imshow(sample.rgb)
+    for axis, lesson in zip(axes.flat[1:], lessons, strict=False):
+        labels = curriculum.dilate(sample.depth_m[None, ..., None], lesson.syllabus.window).numpy()[0, ..., 0]
+        depths = axis.imshow(np.ma.masked_equal(labels, 0), DEPTH_COLOURS, scale, interpolation="nearest")
+        axis.set_title(f"{lesson.syllabus}: {(labels > 0).mean():.0%} labelled")
+    _metres_bar(figure, depths, axes)
+    figure.savefig(path, dpi=100)
+
+
+def _metres_bar(figure: Figure, depths: AxesImage, axes: np.ndarray) -> None:
+    nearest, farthest = depths.get_clim()
+    ticks = [tick for tick in (0.2, 0.5, 1, 1.5, 2, 3, 5, 10, 20, 40, 80) if nearest <= tick <= farthest]
+    figure.colorbar(
+        depths, ax=axes, location="bottom", label="metres", aspect=60, ticks=ticks, format="%g"
+    ).minorticks_off()

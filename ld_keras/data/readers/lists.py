@@ -1,0 +1,131 @@
+"""BTS list files: `image label focal` on each line."""
+
+import os
+import posixpath
+import re
+import sys
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, partial
+from pathlib import Path
+
+from ld_keras.data.files import DepthMap, FilePair, Rig
+from ld_keras.data.readers import kitti, nyu
+from ld_keras.data.readers.text import lines, numbers
+from ld_keras.data.readers.tree import Tree
+from ld_keras.data.sample import Dataset, Frame
+from ld_keras.data.splitting import natural_order, split
+from pi_runtime import Camera, InputError
+
+LAYOUT = "BTS lists"
+_IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".JPG", ".JPEG", ".PNG")
+# Folders that say what a file is, not which recording it is from.
+_ROLE_FOLDER = re.compile(r"(rgb|colou?r|images?|imgs?|left|right|data|cam(era)?)_?\d*", re.IGNORECASE)
+
+
+class _Locator:
+    """Finds listed files in a download as it was unpacked: BTS's paths leave out levels such as `raw/` and `train/`."""
+
+    def __init__(self, root: Path) -> None:
+        self._tree, self._root = Tree(root), str(root)
+
+    def find(self, listed: str, other_suffixes: tuple[str, ...]) -> tuple[str, str] | None:
+        """A folder, and the file's path below it."""
+        if listed.startswith("/") and os.path.isfile(listed):
+            return "", listed
+        listed = posixpath.normpath(listed.lstrip("/"))
+        if os.path.isfile(f"{self._root}/{listed}"):
+            return self._root, listed
+        stem = posixpath.splitext(listed)[0]
+        for folder in self._parents.get(listed.partition("/")[0], [self._root]):
+            for name in (listed, *(stem + suffix for suffix in other_suffixes)):
+                if os.path.isfile(f"{folder}/{name}"):
+                    return folder, name
+        return None
+
+    @cached_property
+    def _parents(self) -> dict[str, list[str]]:
+        parents = defaultdict(list)
+        for folder in self._tree.folders:
+            parents[folder.name].append(str(folder.parent))
+        return parents
+
+
+@dataclass
+class _Listed:
+    frames: list[Frame] = field(default_factory=list)
+    missing: list[str] = field(default_factory=list)
+    sources: set[str] = field(default_factory=set)
+
+
+def read_lists(root: Path, train_list: Path | None, val_list: Path | None, unit_m: float | None) -> Dataset:
+    """Either list may be None. Without a validation list, recordings are held out of the other."""
+    locator = _Locator(root)
+    train = _read(train_list, root, locator, unit_m, keep_unlabelled=False) if train_list else _Listed()
+    val = _read(val_list, root, locator, unit_m, keep_unlabelled=True) if val_list else _Listed()
+    dataset = Dataset(LAYOUT, train.frames, val.frames, missing_train=train.missing, missing_val=val.missing)
+    sources = train.sources | val.sources
+    if not val_list:
+        dataset = replace(dataset, train=sorted(train.frames, key=lambda frame: natural_order(frame.name)))
+        dataset = split(dataset, kitti.EIGEN_TEST_DRIVES)
+    if sources == {"nyu"}:
+        return replace(dataset, protocol="nyu", label_window=nyu.LABEL_WINDOW)
+    if sources == {"kitti"}:
+        is_benchmark = len(val.frames) == kitti.EIGEN_TEST_FRAMES and not val.missing
+        is_benchmark &= all(frame.recording in kitti.EIGEN_TEST_DRIVES for frame in val.frames)
+        return replace(dataset, protocol="kitti-garg", notes=() if is_benchmark else (kitti.NOT_THE_BENCHMARK,))
+    return dataset
+
+
+def _read(path: Path, root: Path, locator: _Locator, unit_m: float | None, keep_unlabelled: bool) -> _Listed:
+    listed = _Listed()
+    for where, line in lines(path):
+        words = [word.strip() for word in line.split("\t") if word.strip()]  # Tabs allow spaces in names.
+        words = words if len(words) == 3 else line.split()
+        if len(words) != 3:
+            raise InputError(f"{where}: expected `image label focal`, not {line[:120]!r}")
+        image, label, (focal_px,) = words[0], words[1], numbers(words[2], 1, where)
+        if focal_px <= 0:
+            raise InputError(f"{where}: a focal length is in pixels and positive, not {focal_px:g}")
+        unit = unit_m or 1.0
+        if label != "None":
+            source, unit = _source_and_unit(label, root, unit_m, where)
+            listed.sources.add(source)
+        elif not keep_unlabelled:
+            continue
+        found_image = locator.find(image, _IMAGE_SUFFIXES)
+        found_label = ("", None) if label == "None" else locator.find(label, (".png", ".PNG"))
+        if found_image is None or found_label is None:
+            listed.missing.append(os.path.join(root, (label if found_image else image).lstrip("/")))
+            continue
+        rig = _rig(focal_px, unit, found_image[0], found_label[0])
+        recording = sys.intern(_recording(os.path.join(*found_image)))
+        listed.frames.append(FilePair(rig, recording, found_image[1], found_label[1]))
+    if not listed.frames and not listed.missing:
+        raise InputError(f"{path}: it lists no frames")
+    return listed
+
+
+@cache
+def _rig(focal_px: float, unit_m: float, image_folder: str, label_folder: str) -> Rig:
+    return Rig(partial(Camera.from_focal, focal_px), DepthMap(unit_m), image_folder, label_folder)
+
+
+def _source_and_unit(label: str, root: Path, unit_m: float | None, where: str) -> tuple[str, float]:
+    if posixpath.basename(label).startswith("sync_depth_"):
+        return "nyu", unit_m or nyu.MILLIMETRES.unit_m
+    if kitti.DRIVE.search(label) or kitti.DRIVE.search(root.name):
+        return "kitti", unit_m or kitti.ANNOTATED.unit_m
+    if unit_m is None:
+        raise InputError(
+            f"{where}: {label} is named like neither KITTI's labels nor NYU's, so its unit is not known. "
+            'State the metres per stored value. For millimetres: SET="depth_unit_m=0.001" when training, '
+            "and --depth-unit-m 0.001 elsewhere"
+        )
+    return "other", unit_m
+
+
+def _recording(image: str) -> str:
+    if drive := kitti.DRIVE.search(image):
+        return drive[0]
+    return "/".join(part for part in image.split("/")[:-1] if not _ROLE_FOLDER.fullmatch(part))

@@ -1,0 +1,103 @@
+"""`dataset.yaml`: what a user's own files cannot say about themselves."""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
+
+from ld_keras.settings import Settings, validated
+from pi_runtime import CAMERA_MODULES, Camera, InputError, read_calibration
+from pi_runtime.calibration import Lens
+from pi_runtime.yaml_text import read_mapping
+
+NAME = "dataset.yaml"
+EXAMPLE = "  camera: {fx: 615, fy: 615, cx: 320, cy: 240, width: 640, height: 480}\n  depth_unit_m: 0.001"
+
+
+class _Pinhole(Settings):
+    fx: float
+    fy: float
+    cx: float
+    cy: float
+    width: PositiveInt
+    height: PositiveInt
+    distortion: tuple[float, ...] = ()
+
+
+class Manifest(Settings):
+    """docs/data.md explains each key."""
+
+    format_version: Literal[1] = 1
+    root: str = "."
+    camera: dict[str, Any] | str | None = None
+    fov_deg: PositiveFloat | None = None
+    focal_px: PositiveFloat | None = None
+    depth_unit_m: PositiveFloat | None = None
+    images: str | None = None
+    labels: str | None = None
+    pair_by: Literal["name", "timestamp"] = "name"
+    max_gap_s: PositiveFloat = 0.02
+    lidar_to_camera: list[list[float]] | list[float] | None = None
+    bin_columns: Annotated[int, Field(ge=3, le=64)] = 4
+    validation: list[str] = Field(default_factory=list)
+
+
+class ManifestFile:
+    """A manifest, with the errors that name it. A `unit_m` from the recipe or the command line comes before its own."""
+
+    def __init__(self, path: Path, unit_m: float | None = None) -> None:
+        self.path, self.keys = path, validated(Manifest, read_mapping(path), path)
+        self.root = self._beside(self.keys.root)
+        self._unit_m = unit_m or self.keys.depth_unit_m
+        if not self.root.is_dir():
+            raise InputError(f"{path}: root {self.root} is not a folder")
+
+    @property
+    def unit_m(self) -> float:
+        if self._unit_m is None:
+            raise InputError(f"{self.path}: add depth_unit_m, the metres per stored value: 0.001 for millimetres")
+        return self._unit_m
+
+    def lens(self) -> Lens:
+        keys = self.keys
+        if sum(given is not None for given in (keys.camera, keys.fov_deg, keys.focal_px)) != 1:
+            raise InputError(f"{self.path}: give exactly one of camera, fov_deg and focal_px, as in\n{EXAMPLE}")
+        if keys.fov_deg:
+            return partial(Camera.from_fov, keys.fov_deg)
+        if keys.focal_px:
+            return partial(Camera.from_focal, keys.focal_px)
+        if isinstance(keys.camera, str):
+            return (CAMERA_MODULES.get(keys.camera) or read_calibration(self._beside(keys.camera))).for_frame
+        fields = validated(_Pinhole, keys.camera or {}, f"{self.path}: camera")
+        try:
+            return Camera(**fields.model_dump()).for_frame
+        except InputError as error:
+            raise InputError(f"{self.path}: {error}") from None
+
+    def lidar_to_camera(self) -> np.ndarray:
+        """[R|t], 3x4."""
+        rows = self.keys.lidar_to_camera or []
+        values = [value for row in rows for value in (row if isinstance(row, list) else [row])]
+        if len(values) != 12 and values[12:] != [0, 0, 0, 1]:
+            raise InputError(
+                f"{self.path}: point clouds need lidar_to_camera, the three rows of [R|t] that take the sensor's points "
+                "to the camera's frame (x right, y down, z forward, in metres). A fourth row must be 0, 0, 0, 1"
+            )
+        matrix = np.array(values[:12]).reshape(3, 4)
+        rotation = matrix[:, :3]
+        if (
+            np.abs(rotation).max() > 1.01
+            or np.abs(rotation @ rotation.T - np.eye(3)).max() > 0.02
+            or np.linalg.det(rotation) < 0
+        ):
+            raise InputError(f"{self.path}: the first three columns of lidar_to_camera are not a rotation")
+        if np.abs(matrix[:, 3]).max() > 5:
+            raise InputError(
+                f"{self.path}: lidar_to_camera puts the sensors over 5 m apart; its last column is in metres"
+            )
+        return matrix
+
+    def _beside(self, name: str) -> Path:
+        return self.path.parent / Path(name.replace("\\", "/")).expanduser()

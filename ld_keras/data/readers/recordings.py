@@ -1,0 +1,108 @@
+"""A user's own recordings: folders of images with depth maps or point clouds."""
+
+import posixpath
+import re
+from collections import defaultdict
+from functools import cache
+
+from ld_keras.data.clouds import CLOUD_SUFFIXES, Cloud
+from ld_keras.data.files import DEPTH_SUFFIXES, DepthMap, FilePair, Rig
+from ld_keras.data.readers.manifest import ManifestFile
+from ld_keras.data.readers.text import numbers, pair_by_time
+from ld_keras.data.readers.tree import Tree
+from ld_keras.data.sample import Dataset, Frame
+from ld_keras.data.splitting import natural_order, split
+from pi_runtime import InputError
+from pi_runtime.images import IMAGE_SUFFIXES
+
+# Without patterns in the manifest, one of these words is a file's folder, or the start or the end of its name.
+_IMAGE_WORDS = "rgb|colou?r|images?"
+_LABEL_WORDS = "depths?|lidar|velodyne|points|clouds?"
+
+Files = dict[str, dict[str, str]]  # Recording -> what pairs a file -> its path.
+
+
+def read_recordings(manifest: ManifestFile) -> Dataset:
+    keys, tree, root = manifest.keys, Tree(manifest.root), str(manifest.root)
+    # Labels go first, so that `depth/image_01.png` is not taken for a photograph. JPEG is let in to be refused by name.
+    labels = _find(manifest, list(tree.walk()), keys.labels, _LABEL_WORDS, DEPTH_SUFFIXES | CLOUD_SUFFIXES | {".jpg"})
+    taken = {path for files in labels.values() for path in files.values()}
+    images = _find(
+        manifest, [path for path in tree.walk() if path not in taken], keys.images, _IMAGE_WORDS, IMAGE_SUFFIXES
+    )
+    lens, unit_m = manifest.lens(), manifest.unit_m
+
+    @cache
+    def rig(is_cloud: bool) -> Rig:
+        form = Cloud(manifest.lidar_to_camera(), unit_m, keys.bin_columns) if is_cloud else DepthMap(unit_m)
+        return Rig(lens, form, root, root)
+
+    frames = list[Frame]()
+    for recording in sorted(images.keys() & labels.keys(), key=natural_order):
+        for image, label in _pairs(manifest, images[recording], labels[recording]):
+            frames.append(
+                FilePair(rig(posixpath.splitext(label)[1].lower() in CLOUD_SUFFIXES), recording, image, label)
+            )
+    image_count = sum(map(len, images.values()))
+    if not frames:
+        raise InputError(
+            f"{manifest.root}: found {image_count} images and {len(taken)} labels, and none pair by {keys.pair_by}. "
+            f'In {manifest.path}, set `images` and `labels` (as in "left/*.jpg"), `pair_by` or `max_gap_s`'
+        )
+    recordings = {frame.recording for frame in frames}
+    for name in set(keys.validation) - recordings:
+        raise InputError(f"{manifest.path}: validation names {name!r}, but the recordings are {sorted(recordings)}")
+    unpaired = (
+        f"{image_count - len(frames)} images and {len(taken) - len(frames)} labels have no partner, and are left out."
+    )
+    notes = (unpaired,) if max(image_count, len(taken)) > len(frames) else ()
+    return split(Dataset("own recordings", frames, [], notes=notes), keys.validation)
+
+
+def _find(manifest: ManifestFile, paths: list[str], pattern: str | None, words: str, suffixes: frozenset[str]) -> Files:
+    if pattern is None:
+        forms = [
+            rf"(?:{words})/(?:(?:{words})[-_]?)?([^/]+?)",
+            rf"([^/]+)[-_.](?:{words})",
+            rf"(?:{words})[-_]?([^/]+)",
+        ]
+    else:
+        pattern = pattern.replace("\\", "/")
+        if pattern.count("*") != 1:
+            raise InputError(f"{manifest.path}: {pattern!r} needs one *, for the part of a name that pairs the files")
+        stem, suffix = posixpath.splitext(pattern)
+        if suffix.lower() in suffixes:
+            pattern, suffixes = stem, frozenset({suffix.lower()})
+        forms = [re.escape(pattern).replace(r"\*", "([^/]+)")]
+    expressions = [re.compile(rf"(?:(.*)/)?{form}", re.IGNORECASE) for form in forms]
+    found: Files = defaultdict(dict)
+    for path in paths:
+        stem, suffix = posixpath.splitext(path)
+        match = next(filter(None, (expression.fullmatch(stem) for expression in expressions)), None)
+        if match and suffix.lower() in suffixes:
+            files = found[match[1] or "."]
+            if files.setdefault(match[2], path) != path:
+                raise InputError(
+                    f"{manifest.root / path} and {files[match[2]]} could both be the same frame's. "
+                    f"Say which with `images` and `labels` in {manifest.path}"
+                )
+    return found
+
+
+def _pairs(manifest: ManifestFile, images: dict[str, str], labels: dict[str, str]) -> list[tuple[str, str]]:
+    """In time order."""
+    if manifest.keys.pair_by == "name":
+        return [(images[key], labels[key]) for key in sorted(images.keys() & labels.keys(), key=natural_order)]
+    times = ([_seconds(key, manifest.root / path) for key, path in files.items()] for files in (images, labels))
+    image_paths, label_paths = list(images.values()), list(labels.values())
+    return [
+        (image_paths[i], label_paths[j]) for i, j in pair_by_time(next(times), next(times), manifest.keys.max_gap_s)
+    ]
+
+
+def _seconds(key: str, path: object) -> float:
+    """Unix times in milli-, micro- and nanoseconds are told apart by their size."""
+    (time,) = numbers(key, 1, f"{path}: its name is not a timestamp")
+    while time > 1e11:
+        time /= 1000
+    return time

@@ -1,0 +1,108 @@
+"""Training and validation frames that cannot leak into each other."""
+
+import itertools
+import os
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+import numpy as np
+
+from ld_keras.data.sample import Dataset, Frame
+from pi_runtime import InputError
+
+VAL_SHARE = 0.15
+MAX_VAL_FRAMES = 500  # Of our own splits: more would slow validation and tell no more.
+GAP_SHARE = 0.05  # Of a single recording, left out between its two parts: neighbouring frames are near copies.
+
+Item = TypeVar("Item")
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """At most `count` items, evenly spaced."""
+    return [items[index] for index in np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)]
+
+
+def natural_order(name: str) -> list:
+    """Sorts frame9 before frame10, and the time 1.25 before 1.5."""
+    return [float(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+(?:\.[0-9]+)?)", name))]
+
+
+def split(dataset: Dataset, held_out: Collection[str] = ()) -> Dataset:
+    """Move some of `train`, in which each recording is in time order, to `val`.
+
+    That is the `held_out` recordings, if any is present; else whole recordings, chosen by a hash of their names; and
+    of a single recording, its end. With too few frames for that, all are validation.
+    """
+    recordings = defaultdict[str, list[Frame]](list)
+    for frame in dataset.train:
+        recordings[frame.recording].append(frame)
+    chosen = recordings.keys() & held_out
+    unused: list[Frame] = []
+    if len(recordings) <= 1 and not chosen:
+        frames = list(dataset.train)
+        val_begins = len(frames) - max(1, round(VAL_SHARE * len(frames)))
+        train_ends = val_begins - _gap(len(frames))
+        train, unused, val = frames[:train_ends], frames[train_ends:val_begins], frames[val_begins:]
+        if train_ends < 1:
+            train, unused, val = [], [], frames
+    else:
+        chosen = chosen or _share_of(recordings, VAL_SHARE * len(dataset.train))
+        train = [frame for frame in dataset.train if frame.recording not in chosen]
+        val = [frame for frame in dataset.train if frame.recording in chosen]
+    kept = spread(val, MAX_VAL_FRAMES)
+    kept_ids = set(map(id, kept))
+    return replace(
+        dataset, train=train, val=kept, unused=unused + [frame for frame in val if id(frame) not in kept_ids]
+    )
+
+
+def _gap(frames: int) -> int:
+    return max(1, round(GAP_SHARE * frames))
+
+
+def _share_of(recordings: dict[str, list[Frame]], frames_wanted: float) -> set[str]:
+    """Recordings that hold about this many frames; never all of them."""
+    chosen, count = set(), 0
+    for name in sorted(recordings, key=lambda name: zlib.crc32(name.encode(errors="replace"))):
+        if count < frames_wanted and count + len(recordings[name]) <= 2 * frames_wanted:
+            chosen.add(name)
+            count += len(recordings[name])
+    return chosen or {min(recordings, key=lambda name: len(recordings[name]))}
+
+
+def without_leaks(dataset: Dataset) -> Dataset:
+    """Refuse a split that shares a frame or a recording. If there is only one recording, make sure of a gap."""
+    val_names = {os.path.realpath(frame.name) for frame in dataset.val}
+    val_stems = {os.path.basename(name) for frame in dataset.val for name in (frame.name, os.path.realpath(frame.name))}
+    for frame in dataset.train:
+        may_be_same = os.path.basename(frame.name) in val_stems or os.path.islink(frame.name)
+        if may_be_same and os.path.realpath(frame.name) in val_names:
+            raise InputError(f"{frame.name} is both a training and a validation frame")
+    in_train, in_val = ({frame.recording for frame in part} for part in (dataset.train, dataset.val))
+    if not (shared := in_train & in_val):
+        return dataset
+    if len(in_train | in_val) > 1:
+        example = next(frame.name for frame in dataset.val if frame.recording in shared)
+        raise InputError(
+            f"{example}: its recording has both training and validation frames, as {len(shared)} in all do. "
+            "Frames of one recording look alike, so the score would flatter. Split by recording"
+        )
+    return dataset if dataset.unused else _with_gap(dataset)
+
+
+def _with_gap(dataset: Dataset) -> Dataset:
+    frames = sorted([*dataset.train, *dataset.val], key=lambda frame: natural_order(frame.name))
+    val_ids, gap = set(map(id, dataset.val)), _gap(len(frames))
+    is_val = [id(frame) in val_ids for frame in frames]
+    near_val = np.convolve(is_val, np.ones(2 * gap + 1))[gap:-gap] > 0.5
+    train = list(itertools.compress(frames, ~near_val))
+    if len(train) < len(dataset.train) / 2:
+        raise InputError(
+            f"{dataset.val[0].name}: validation frames are mixed in among the training frames of the only recording. "
+            "Take them from its end"
+        )
+    return replace(dataset, train=train, unused=list(itertools.compress(frames, near_val & ~np.array(is_val))))
