@@ -14,6 +14,9 @@ from pi_runtime.errors import InputError
 
 # No rectilinear lens is wider. A focal length given in millimetres lands far beyond it.
 WIDEST_FOV_DEG = 150.0
+# Enough for a 64-megapixel sensor. The metres of such a frame take 260 MB.
+MAX_PIXELS = 65_000_000
+MIN_SIDE = 16
 DISTORTION_LENGTHS = (0, 4, 5, 8, 12, 14)
 # OpenCV's default of five rounds leaves errors of several pixels in the corners of a wide lens.
 _UNDISTORT_ROUNDS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 0.01)
@@ -104,3 +107,10 @@ class Camera:
 def ray_angles_deg(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Azimuth (right is positive) and elevation (up is positive) of the rays (x, y, 1)."""
     return np.degrees(np.arctan(x)), np.degrees(np.arctan2(-y, np.hypot(x, 1)))
+
+
+def check_frame_size(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise InputError(f"{width}x{height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
+    if min(width, height) < MIN_SIDE or max(width, height) > 16 * min(width, height):
+        raise InputError(f"{width}x{height} is too small or too thin: each side needs {MIN_SIDE} pixels, within 16:1")

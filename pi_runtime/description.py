@@ -38,6 +38,7 @@ class Description:
     """All that is needed to turn a network's output into metres, and to say where the network came from."""
 
     model: str
+    width: float
     encoding: Encoding
     depth_range_m: tuple[float, float]
     reference: Camera  # The network's input; its output is depth as this focal length would see it.
@@ -45,7 +46,7 @@ class Description:
     training_fov_deg: float  # Of the training frames; assumed for a frame that comes without a camera.
     trusted: TrustedRegion
     training_data: str
-    simulated: bool
+    training_layouts: tuple[str, ...]  # Of all the data that the weights have seen, through any fine-tuning.
     parameters: int
     gmac: float
     precision: str = "float32"
@@ -88,4 +89,5 @@ def _parse(fields: dict[str, Any]) -> Description:
     del fields["input_size"]  # For other programs' benefit: it is the reference camera's size.
     fields["reference"] = Camera(**fields["reference"])
     fields["trusted"] = TrustedRegion(**{name: tuple(bounds) for name, bounds in fields["trusted"].items()})
-    return Description(**{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()})
+    fields |= {name: tuple(value) for name, value in fields.items() if isinstance(value, list)}
+    return Description(**fields)

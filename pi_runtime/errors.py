@@ -1,13 +1,29 @@
 """The error that users are meant to read, and how commands show it."""
 
 import logging
+import math
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """Something the user supplied cannot be used. The message names it and the cause."""
+
+
+class WriteError(InputError):
+    """An output cannot be written, so going on to the next input is pointless."""
+
+
+def positive(kind: type[int] | type[float]) -> Callable[[str], float]:
+    """An argparse type: a finite number above zero."""
+
+    def positive_number(text: str) -> float:
+        if not 0 < (value := kind(text)) < math.inf:
+            raise ValueError(text)
+        return value
+
+    return positive_number
 
 
 @contextmanager

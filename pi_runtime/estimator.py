@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pi_runtime.camera import Camera
+from pi_runtime.camera import Camera, check_frame_size
 from pi_runtime.decoding import Decoder
 from pi_runtime.description import Description
 from pi_runtime.errors import InputError
@@ -16,17 +16,6 @@ from pi_runtime.geometry import Mount, Obstacles, nearest_obstacles, point_cloud
 from pi_runtime.network import Network, read_model
 
 logger = logging.getLogger(__name__)
-
-# Enough for a 64-megapixel sensor. The metres of such a frame take 260 MB.
-MAX_PIXELS = 65_000_000
-MIN_SIDE = 16
-
-
-def check_frame_size(width: int, height: int) -> None:
-    if width * height > MAX_PIXELS:
-        raise InputError(f"{width}x{height} is past the limit of {MAX_PIXELS // 10**6} megapixels")
-    if min(width, height) < MIN_SIDE or max(width, height) > 16 * min(width, height):
-        raise InputError(f"{width}x{height} is too small or too thin: each side needs {MIN_SIDE} pixels, within 16:1")
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pi_runtime.errors import InputError
+from pi_runtime.errors import InputError, WriteError
 
 MAX_SETTINGS_BYTES = 1_000_000
 
@@ -37,9 +37,15 @@ def written_whole(path: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         scratch.replace(path)
     except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
+        raise WriteError(f"{path}: cannot be written: {error.strerror or error}") from None
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def check_report_path(path: Path) -> None:
+    """A slip in the order of arguments must not put a report where a model or a list was."""
+    if path.exists() and path.suffix.lower() != ".json":
+        raise InputError(f"{path} exists and is not a .json file, so it is left alone")
 
 
 def write_json(path: Path, content: Any) -> None:

@@ -1,6 +1,6 @@
 """A `.tflite` graph as a function from pixels to floats, on ai-edge-litert or tflite-runtime."""
 
-import importlib
+import importlib.util
 import os
 import zlib
 from pathlib import Path
@@ -19,10 +19,10 @@ INTERPRETERS = {"ai-edge-litert": "ai_edge_litert.interpreter", "tflite-runtime"
 def find_interpreter() -> tuple[str, ModuleType]:
     """The name of the best installed interpreter's distribution, and its module."""
     for distribution, module in INTERPRETERS.items():
-        try:
+        if importlib.util.find_spec(module.partition(".")[0]):
+            if distribution == "tflite-runtime" and not np.__version__.startswith("1."):
+                raise InputError("tflite-runtime does not work with NumPy 2: pip install 'numpy<2'")
             return distribution, importlib.import_module(module)
-        except ModuleNotFoundError:
-            continue
     raise InputError("no TFLite interpreter is installed: install ld-keras with the extra [pi], or [pi32] on 32 bits")
 
 
@@ -54,6 +54,7 @@ class Network:
         self._interpreter.allocate_tensors()
         (self._input,) = self._interpreter.get_input_details()
         (self._output,) = self._interpreter.get_output_details()
+        self.input_size = tuple(self._input["shape"][1:3].tolist())
         levels = np.arange(256, dtype=np.float32)
         scale, zero_point = self._input["quantization"]
         if scale:

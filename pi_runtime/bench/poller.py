@@ -1,0 +1,46 @@
+"""Sensors are read in a thread of their own, beside the timed loop."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Generic, Self, TypeVar
+
+from pi_runtime.energy.meters import MeterError
+
+Reading = TypeVar("Reading")
+
+
+class Poller(Generic[Reading]):
+    """Reads on entry, every `period_s`, and on exit, so that the readings enclose the block. A MeterError ends it."""
+
+    def __init__(self, read: Callable[[], Reading], period_s: float, zero_s: float) -> None:
+        self._read, self._period_s, self._zero_s = read, period_s, zero_s
+        self._done = threading.Event()
+        self._thread = threading.Thread(target=self._poll, daemon=True)
+        self.readings: list[tuple[float, Reading]] = []  # Seconds since `zero_s` on the monotonic clock.
+        self.error: MeterError | None = None
+
+    def __enter__(self) -> Self:
+        self._take()
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        self._thread.join(timeout=5)
+        if self._thread.is_alive():
+            self.error = MeterError("the meter stopped answering")
+        time.sleep(0.02)  # An energy counter needs a moment to move.
+        self._take()
+
+    def _poll(self) -> None:
+        while not self._done.wait(self._period_s):
+            self._take()
+
+    def _take(self) -> None:
+        if self.error is None:
+            try:
+                reading = self._read()
+                self.readings.append((time.monotonic() - self._zero_s, reading))
+            except MeterError as error:
+                self.error = error

@@ -1,0 +1,1 @@
+"""Watts from meters and their logs, and joules from watts."""

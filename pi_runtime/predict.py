@@ -1,0 +1,127 @@
+"""python -m pi_runtime.predict MODEL INPUT... --out FOLDER"""
+
+import argparse
+import itertools
+import logging
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from pi_runtime.calibration import Lens, add_camera_options, as_lens, camera_from_options
+from pi_runtime.camera import Camera
+from pi_runtime.capture.live import Source, stream
+from pi_runtime.capture.picamera import PiCamera
+from pi_runtime.capture.video import VIDEO_SUFFIXES, UsbCamera, VideoFile
+from pi_runtime.errors import InputError, WriteError, command_line, positive
+from pi_runtime.estimator import Depth, DepthEstimator
+from pi_runtime.images import IMAGE_SUFFIXES, read_rgb
+from pi_runtime.locate import find_model
+from pi_runtime.outputs import MEASUREMENTS, OutputFolder, is_output
+
+logger = logging.getLogger("pi_runtime.predict")
+
+_LIVE_PREVIEW_FPS = 15
+
+
+def main(argv: list[str] | None = None) -> None:
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # A damaged video gets our one line, not FFmpeg's many.
+    parser = argparse.ArgumentParser("python -m pi_runtime.predict", description="Write depth in metres.")
+    parser.add_argument("model", type=Path, help="a .tflite, or a run that has one")
+    parser.add_argument("inputs", nargs="+", metavar="input", help="an image, a video, a folder, usb:N or picamera")
+    parser.add_argument("--out", type=Path, required=True, metavar="FOLDER")
+    parser.add_argument("--format", nargs="+", choices=MEASUREMENTS, help="default: npy and png; for video, png")
+    parser.add_argument("--no-preview", action="store_true", help="write no coloured pictures or video")
+    parser.add_argument("--frames", type=positive(int), metavar="N", help="stop each video or camera after N frames")
+    parser.add_argument("--threads", type=positive(int), metavar="N", help="default: all cores")
+    add_camera_options(parser)
+    options = parser.parse_args(argv)
+    with command_line():
+        camera = camera_from_options(options)
+        estimator = DepthEstimator(find_model(options.model), options.threads)
+        output = OutputFolder(
+            options.out, estimator.description.depth_range_m[1], options.format, not options.no_preview
+        )
+        job = Job(estimator, camera, output, options.frames)
+        for given in options.inputs:
+            job.take(given)
+        if output.frames_written:
+            scale = f"16-bit PNG: metres = value / {output.png_units_per_metre:g}, and 0 is unknown"
+            print(f"Wrote depth for {output.frames_written} frames to {options.out} ({scale}).")
+        if job.failures:
+            sys.exit(f"error: {job.failures} of the inputs could not be used")
+
+
+class Job:
+    def __init__(
+        self, estimator: DepthEstimator, camera: Camera | Lens | None, output: OutputFolder, frame_limit: int | None
+    ) -> None:
+        self._estimator, self._camera, self._output, self._frame_limit = estimator, camera, output, frame_limit
+        self.failures = 0
+
+    def take(self, given: str) -> None:
+        if given == "picamera":
+            self._live(given, PiCamera(self._camera))
+        elif number := re.fullmatch(r"(?:usb:|/dev/video)(\d+)", given):
+            self._live(f"usb{number[1]}", UsbCamera(int(number[1]), self._camera))
+        else:
+            for path, name in tqdm(list(self._files(Path(given))), delay=2, leave=False, disable=None):
+                try:
+                    self._file(path, name)
+                except WriteError:
+                    raise
+                except InputError as error:
+                    self._fail(str(error) if str(path) in str(error) else f"{path}: {error}")
+
+    def _files(self, given: Path) -> Iterator[tuple[Path, Path]]:
+        """Each file, with the name that its results get."""
+        if not given.is_dir():
+            yield given, Path(given.stem)
+            return
+        paths = [
+            path
+            for path in sorted(given.rglob("*"))
+            if path.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES
+            and not (path.name.startswith(".") or is_output(path) or path.is_dir())
+        ]
+        if not paths:
+            self._fail(f"{given}: no images or videos in this folder")
+        yield from ((path, path.relative_to(given).with_suffix("")) for path in paths)
+
+    def _file(self, path: Path, name: Path) -> None:
+        if not path.is_file():
+            raise InputError(f"{path}: no such file")
+        if path.suffix.lower() not in VIDEO_SUFFIXES:
+            rgb = read_rgb(path)
+            self._output.add_picture(str(path), name, rgb, self._predict(rgb))
+            return
+        video = VideoFile(path)
+        with self._output.video(str(path), name, video.fps) as add:
+            for rgb in tqdm(itertools.islice(video, self._frame_limit), unit=" frames", delay=2, disable=None):
+                add(rgb, self._predict(rgb))
+
+    def _live(self, name: str, source: Source) -> None:
+        logger.info("Recording from %s; Ctrl-C ends it.", name)
+        with (
+            self._output.video(name, Path(name), _LIVE_PREVIEW_FPS) as add,
+            closing(stream(self._estimator, source)) as results,
+        ):
+            for result in itertools.islice(results, self._frame_limit):
+                add(result.capture.rgb, result.depth, time_s=result.capture.time_s, age_s=result.age_s)
+
+    def _predict(self, rgb: np.ndarray) -> Depth:
+        lens = as_lens(self._camera)
+        return self._estimator.predict(rgb, lens(rgb.shape[1], rgb.shape[0]) if lens else None)
+
+    def _fail(self, message: str) -> None:
+        logger.error("skipped %s", message)
+        self.failures += 1
+
+
+if __name__ == "__main__":
+    main()

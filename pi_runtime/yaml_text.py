@@ -1,0 +1,42 @@
+"""YAML as people and OpenCV write it."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pi_runtime.errors import InputError
+from pi_runtime.files import read_text
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        """PyYAML would let the last of two equal keys win silently."""
+        seen = set()
+        for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
+            if str(key.value) in seen:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_mapping)
+
+
+def parse_yaml(text: str, source: object) -> Any:
+    text = re.sub(r"\A\s*%YAML:.*", "", text)  # OpenCV's first line is not valid YAML.
+    try:
+        return yaml.load(text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " "), _Loader)
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(f"{source}{line}: {error.problem}") from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise InputError(f"{source}: not YAML ({error})") from None
+
+
+def read_mapping(path: Path) -> dict[str, Any]:
+    fields = parse_yaml(read_text(path), path)
+    if not isinstance(fields, dict):
+        raise InputError(f"{path}: expected lines of the form `key: value`")
+    return {str(key): value for key, value in fields.items()}
