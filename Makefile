@@ -5,7 +5,7 @@ READY := .venv/.installed
 # Values reach the commands through the environment, so that the shell never parses a user's path.
 export RECIPE DATA RUN SET FROM PRECISION
 
-.PHONY: install train export-tflite test lint
+.PHONY: install train export-tflite test test-arm test-install lint
 
 install: $(READY)
 
@@ -23,6 +23,17 @@ export-tflite: $(READY)
 
 test: $(READY)
 	$(BIN)/python -m pytest
+
+test-install: $(READY)
+	$(BIN)/python -m pytest -m install tests/install
+
+.arm-root/.built: setup.cfg tests/arm/build-root.sh | $(READY)
+	tests/arm/build-root.sh .arm-root $(BIN)/python
+	touch $@
+
+test-arm: .arm-root/.built $(READY)
+	@command -v qemu-aarch64 >/dev/null || { echo "error: this needs QEMU: sudo apt install qemu-user" >&2; exit 1; }
+	$(BIN)/python -m pytest -m arm -s tests/arm
 
 lint: $(READY)
 	$(BIN)/ruff check .

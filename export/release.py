@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from export.convert import convert
+from export.equalise import equalise
 from ld_keras import models
 from ld_keras.data.sample import Dataset
 from ld_keras.data.sampling import Sampler
@@ -19,7 +20,8 @@ from pi_runtime.description import Description
 from pi_runtime.files import written_whole
 from pi_runtime.network import Network
 
-CALIBRATION_FRAMES = 128
+# Calibration runs on the converter's slow kernels, so a heavy network gets fewer frames.
+_CALIBRATION_GMAC, _FEWEST_FRAMES, _MOST_FRAMES = 1500, 12, 128
 
 
 @dataclass(frozen=True)
@@ -39,8 +41,9 @@ def calibration_pictures(dataset: Dataset, description: Description) -> list[np.
     """Training frames, drawn as in training and fitted by the runtime's own code, at each zoom that the model knows."""
     sampler, rng = Sampler(dataset.train), np.random.default_rng(0)
     shortest, longest = description.focal_range_px
+    count = round(np.clip(_CALIBRATION_GMAC / description.gmac, _FEWEST_FRAMES, _MOST_FRAMES))
     pictures = []
-    for index, focal_px in enumerate(np.linspace(shortest, longest, min(CALIBRATION_FRAMES, 2 * len(dataset.train)))):
+    for index, focal_px in enumerate(np.linspace(shortest, longest, min(count, 2 * len(dataset.train)))):
         sample = sampler.draw(rng)
         zoomed = replace(description, focal_range_px=(focal_px if index % 2 else shortest, longest))
         pictures.append(Decoder(zoomed, sample.camera).view.fit(sample.rgb))
@@ -51,11 +54,15 @@ def export(source: Path, target: Path, dataset: Dataset, precision: str, max_cos
     """Convert the `.keras` at `source`. `target` is written only if AbsRel grows by at most the share `max_cost`."""
     model, description = load_keras(source)
     mean_depth_m = read_mean_depth(source)
-    calibration = calibration_pictures(dataset, description) if precision == "int8" else []
+    keras_report = evaluate(TrainedModel(keras_network(model), description, mean_depth_m), dataset)
+    calibration = []
+    if precision == "int8":
+        calibration = calibration_pictures(dataset, description)
+        equalise(model, calibration)
     graph = convert(models.encoded_output(model), precision, calibration)
     network, converted = Network(graph), replace(description, precision=precision)
     result = Export(
-        evaluate(TrainedModel(keras_network(model), description, mean_depth_m), dataset),
+        keras_report,
         evaluate(TrainedModel(network, converted, mean_depth_m), dataset),
         *network.delegation(),
     )

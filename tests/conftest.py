@@ -1,9 +1,12 @@
+import logging
 import os
 from pathlib import Path
 
 import pytest
 
-FIXTURES = Path(__file__).parent / "fixtures"
+from tests.support import FIXTURES, write_streets
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 
 
 @pytest.fixture(scope="session")
@@ -19,3 +22,20 @@ def real_data():
 def tiny_model():
     """A small int8 street model in format 1, trained on the simulator."""
     return FIXTURES / "format1" / "model.tflite"
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """Each test has a folder of its own, and sees none of this machine's sensors."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LD_KERAS_SYSFS", str(tmp_path / "sys"))
+    yield
+    for package in ("pi_runtime", "ld_keras", "export"):  # A command's handlers hold this test's captured stderr.
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [], True
+
+
+@pytest.fixture(scope="session")
+def streets(tmp_path_factory):
+    """A small simulated data set on disk, laid out like KITTI under BTS lists. Copy it before changing it."""
+    return write_streets(tmp_path_factory.mktemp("data") / "streets")

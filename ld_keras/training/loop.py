@@ -100,6 +100,7 @@ def _stop_requests() -> Iterator[Callable[[], bool]]:
 
 @contextmanager
 def _progress_bar(recipe: Recipe, state: State, hidden: bool) -> Iterator[Callable[[str], None]]:
+    first_step = state.step
     layout = "step {n}/{total} |{bar}| {remaining} left{postfix}"
     with (
         tqdm(total=recipe.steps, initial=state.step, bar_format=layout, disable=hidden, mininterval=1) as bar,
@@ -108,6 +109,10 @@ def _progress_bar(recipe: Recipe, state: State, hidden: bool) -> Iterator[Callab
 
         def show(status: str) -> None:
             bar.set_postfix_str(status, refresh=False)
-            bar.update()
+            if bar.n == first_step:  # That step also traced the graph, which would swamp the estimate of time left.
+                bar.initial = bar.n = bar.last_print_n = first_step + 1
+                bar.start_t = bar.last_print_t = time.time()
+            else:
+                bar.update()
 
         yield show

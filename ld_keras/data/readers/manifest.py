@@ -57,7 +57,7 @@ class ManifestFile:
     @property
     def unit_m(self) -> float:
         if self._unit_m is None:
-            raise InputError(f"{self.path}: add depth_unit_m, the metres per stored value: 0.001 for millimetres")
+            raise InputError(f"{self.path}: add depth_unit_m, the metres per stored value (0.001 for mm)")
         return self._unit_m
 
     def lens(self) -> Lens:

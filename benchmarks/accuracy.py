@@ -1,0 +1,40 @@
+"""Train a bundled recipe as a user would, export it to int8, and keep its time and scores.
+
+python -m benchmarks.accuracy RECIPE [DATA]
+"""
+
+import subprocess
+import sys
+import time
+
+from benchmarks.recording import record
+from ld_keras.evaluation.scoring import evaluate, score_summary
+from ld_keras.model_file import open_model
+from ld_keras.training.run import latest_run
+from pi_runtime.locate import EXPORT_NAME
+
+
+def main() -> None:
+    name, *data = sys.argv[1:]
+    start = time.perf_counter()
+    subprocess.run([sys.executable, "-m", "ld_keras", "train", name, *(f"--data={each}" for each in data)], check=True)
+    minutes, run = (time.perf_counter() - start) / 60, latest_run()
+    subprocess.run([sys.executable, "-m", "export", run.folder], check=True)
+    dataset, model = run.recipe().dataset(), open_model(run.folder / EXPORT_NAME)
+    report = evaluate(model, dataset)
+    baseline = report["mean_depth_baseline"]["abs_rel"]
+    record(
+        f"accuracy-{name}",
+        {
+            "training_minutes": minutes,
+            "training_frames": len(dataset.train),
+            "int8": score_summary(report),
+            "float32_abs_rel": model.description.scores["float32"]["abs_rel"],
+            "mean_depth_abs_rel": baseline,
+        },
+        {"AbsRel 0.20 or better": report["abs_rel"] <= 0.2, "0.7 of the baseline": report["abs_rel"] <= 0.7 * baseline},
+    )
+
+
+if __name__ == "__main__":
+    main()

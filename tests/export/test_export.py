@@ -1,0 +1,107 @@
+import json
+import shutil
+from pathlib import Path
+
+import keras
+import numpy as np
+import pytest
+
+from export import release
+from export.__main__ import main
+from export.convert import convert
+from export.equalise import equalise
+from ld_keras import cli
+from ld_keras.data.sample import Dataset
+from ld_keras.data.simulator import SimulatedFrame, simulated_streets
+from ld_keras.evaluation.scoring import Predictor
+from ld_keras.model_file import open_model
+from pi_runtime import DepthEstimator
+from pi_runtime.description import read_description
+from pi_runtime.network import Network
+from tests.support import FIXTURES, photo, save
+
+STORED = FIXTURES / "format1"
+
+
+@pytest.fixture
+def run(streets):
+    """The stored format 1 run, before its export."""
+    folder = shutil.copytree(STORED, Path("runs/stored"), ignore=shutil.ignore_patterns("*.tflite"))
+    save(folder / "recipe.yaml", (folder / "recipe.yaml").read_text().replace("data: simulator", f"data: {streets}"))
+    return folder
+
+
+def test_the_latest_run_becomes_one_described_int8_partition(run, capsys):
+    main([])
+    printed = capsys.readouterr().out
+    assert all(
+        text in printed for text in ("pi, Keras", "pi, int8", "XNNPACK partitions: 1. Ops outside XNNPACK: none")
+    )
+    description = DepthEstimator(run / "model.tflite").description
+    assert (
+        description.precision == "int8"
+        and description.scores["int8"]["abs_rel"] < 1.05 * description.scores["float32"]["abs_rel"]
+    )
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-3), ("float16", 2e-2)])
+def test_keras_the_float_file_scoring_and_the_runtime_give_the_same_metres(run, precision, tolerance):
+    main([str(run), "--precision", precision])
+    sample, path = SimulatedFrame(77).load(), run / f"model-{precision}.tflite"
+    scored = Predictor(open_model(path))(sample)
+    np.testing.assert_allclose(scored, Predictor(open_model(run))(sample), rtol=tolerance)
+    metres = DepthEstimator(path).predict(sample.rgb, sample.camera).metres
+    np.testing.assert_array_equal(metres[np.isfinite(metres)], scored[np.isfinite(metres)])
+    assert np.isfinite(metres[sample.depth_m > 0]).mean() > 0.95
+
+
+def test_a_costly_quantization_fails_and_leaves_the_earlier_file(run, monkeypatch):
+    earlier = save(run / "model.tflite", "earlier")
+    monkeypatch.setattr(release, "calibration_pictures", lambda *_: [np.zeros((128, 416, 3), np.uint8)])
+    with pytest.raises(SystemExit, match="--max-cost"):
+        main([str(run)])
+    assert earlier.read_text() == "earlier" and len(list(run.glob("*.tflite"))) == 1
+
+
+def test_calibration_uses_training_frames_only():
+    training = simulated_streets(train=2).train
+    pictures = release.calibration_pictures(
+        Dataset("test", training, val=[None]), read_description(STORED / "model.keras")
+    )
+    assert [picture.shape for picture in pictures] == [(128, 416, 3)] * 4
+
+
+def test_equalising_rescues_channels_that_one_large_neighbour_would_drown():
+    keras.utils.set_random_seed(0)
+    rgb, norm, head = keras.Input((16, 16, 3)), keras.layers.BatchNormalization(), keras.layers.Conv2D(1, 1)
+    encoder = keras.Model(
+        rgb, keras.layers.ReLU()(norm(keras.layers.Conv2D(8, 1, kernel_initializer="ones")(rgb))), name="encoder"
+    )
+    rgb = keras.Input((16, 16, 3))
+    model, gains = keras.Model(rgb, head(encoder(rgb))), np.array([200.0, *[1] * 7])
+    norm.gamma.assign(gains)
+    head.kernel.assign((1 / gains).reshape(1, 1, 8, 1))
+    pictures = [photo(16, 16)]
+    exact = model(np.float32(pictures)).numpy()[0, ..., 0]
+
+    plain = np.abs(Network(convert(model, "int8", pictures))(pictures[0]) - exact).mean()
+    equalise(model, pictures)
+
+    np.testing.assert_allclose(model(np.float32(pictures))[0, ..., 0], exact, rtol=1e-5)
+    assert np.abs(Network(convert(model, "int8", pictures))(pictures[0]) - exact).mean() < plain / 5
+
+
+def test_an_op_outside_xnnpack_is_listed():
+    rgb = keras.Input((16, 16, 3))
+    nearest = keras.layers.UpSampling2D(2)(keras.layers.Conv2D(8, 1)(rgb))
+    network = Network(convert(keras.Model(rgb, keras.layers.Conv2D(1, 1)(nearest)), "int8", [photo(16, 16)]))
+    assert network.delegation()[1]
+
+
+@pytest.mark.parametrize("name", ["", "model.keras", "model.tflite"])
+def test_stored_format_1_models_still_score_what_they_say(name):
+    cli.main(["evaluate", str(STORED / name), "--data", "simulator", "--json", "report.json"])
+    report = json.loads(Path("report.json").read_text())
+    stated = read_description(STORED / "model.tflite").scores[report["precision"]]
+    assert report["abs_rel"] == pytest.approx(stated["abs_rel"], rel=0.01)
+    assert report["abs_rel"] < 0.7 * report["mean_depth_baseline"]["abs_rel"]

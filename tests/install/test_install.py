@@ -1,0 +1,97 @@
+"""`make test-install`: the committed project, installed into fresh environments outside the checkout."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ld_keras.data.simulator import SimulatedFrame
+from pi_runtime import DepthEstimator
+from tests.support import ROOT, save
+
+pytestmark = pytest.mark.install
+
+
+def run(*command):
+    done = subprocess.run([str(word) for word in command], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def sources(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, f"git+{ROOT.as_uri()}")
+    return {"wheel": next(folder.glob("*.whl")).as_uri(), "git": f"git+{ROOT.as_uri()}"}
+
+
+def install(requirement, already=()):
+    """A new environment's Python. What is `already` there stands for the system's packages."""
+    run(sys.executable, "-m", "venv", "env")
+    python = Path("env/bin/python").absolute()
+    for requirements in filter(None, (already, [requirement])):
+        run(python, "-m", "pip", "install", "--no-compile", *requirements)
+    return python
+
+
+@pytest.mark.parametrize(
+    ("source", "extra", "already"),
+    [
+        ("wheel", "pi", ["numpy==1.24.2"]),
+        ("git", "pi", ["numpy==2.2.4"]),
+        ("wheel", "pi32", ["numpy==1.24.2", "opencv-python-headless==4.6.0.66", "pillow==9.4.0"]),
+    ],
+    ids=["Bookworm's NumPy", "Trixie's NumPy", "tflite-runtime and Bookworm's libraries"],
+)
+def test_the_runtime_installs_beside_the_systems_numpy_and_works(sources, tiny_model, source, extra, already):
+    python = install(f"ld-keras[{extra}] @ {sources[source]}", already)
+    installed = run(python, "-m", "pip", "freeze").lower()
+    assert all(pin in installed for pin in already) and "tensorflow" not in installed
+
+    run(python, "-m", "pi_runtime.bench", tiny_model, "--seconds", "0.5", "--json", "bench.json", "--plot", "plot.svg")
+    interpreter = json.loads(Path("bench.json").read_text())["interpreter"]
+    assert interpreter.startswith("ai-edge-litert" if extra == "pi" else "tflite-runtime 2.14")
+    sample = SimulatedFrame(9).load()
+    run(python, "-m", "pi_runtime.predict", tiny_model, save("a.png", sample.rgb), "--out", "out", "--fov", "81.4")
+    expected = DepthEstimator(tiny_model).predict(sample.rgb, sample.camera).metres
+    assert np.nanmean(np.abs(np.load("out/a.npy") / expected - 1)) < 0.01
+    if extra == "pi":
+        assert "all ops run in XNNPACK" in run(python, "-m", "pi_runtime.doctor")
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_the_training_extra_trains_and_exports(sources, streets, source):
+    python = install(f"ld-keras[train] @ {sources[source]}")
+    run(
+        python.with_name("ld-keras"),
+        "train",
+        "--data",
+        streets,
+        "simulator",
+        "--set",
+        "steps=60 width=0.1 input_size=[64,192]",
+    )
+    assert "XNNPACK partitions: 1" in run(python, "-m", "export")
+
+
+@pytest.mark.parametrize(
+    ("python", "glibc", "numpy"), [("3.11", 36, "1.24.2"), ("3.13", 41, "2.2.4")], ids=["Bookworm", "Trixie"]
+)
+def test_wheels_resolve_for_64_bit_raspberry_pi_os(sources, python, glibc, numpy):
+    wheels = download(python, "aarch64", glibc, f"ld-keras[pi] @ {sources['wheel']}", f"numpy=={numpy}")
+    assert any(name.startswith("ai_edge_litert") and "aarch64" in name for name in wheels)
+
+
+def test_tflite_runtimes_wheel_resolves_for_32_bit_bookworm():
+    assert "armv7l" in download("3.11", "armv7l", 36, "--no-deps", "tflite-runtime==2.14.0")[0]
+
+
+def download(python, machine, glibc, *requirements):
+    tags = ["manylinux2014", *(f"manylinux_2_{minor}" for minor in range(17, glibc + 1))]
+    platforms = [f"--platform={tag}_{machine}" for tag in tags]
+    options = ["--only-binary=:all:", f"--python-version={python}", "--dest=wheels", *platforms]
+    run(sys.executable, "-m", "pip", "download", *options, *requirements)
+    return [path.name for path in Path("wheels").iterdir()]

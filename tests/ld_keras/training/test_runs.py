@@ -1,0 +1,102 @@
+"""Whole runs, as users start them."""
+
+import json
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ld_keras import models
+from ld_keras.cli import main
+from ld_keras.data.render import render
+from ld_keras.data.scene import random_scene
+from ld_keras.data.simulator import lidar_labels
+from ld_keras.training.checkpoint import Checkpoints
+from ld_keras.training.devices import find_devices
+from ld_keras.training.recorder import RunRecorder
+from ld_keras.training.run import Run
+from ld_keras.training.step import Stepper
+from pi_runtime import Camera, Mount
+from pi_runtime.description import read_description
+from tests.ld_keras.training.drills import history, saved_step, wait_for_checkpoint, weights
+from tests.support import FIXTURES, TINY, finish, python, save, start
+
+
+def test_a_run_holds_all_that_is_promised(drill):
+    files = {"recipe.yaml", "model.keras", "metrics.json", "history.csv", "loss.png", "panels.png", "tensorboard"}
+    assert {path.name for path in drill.folder.iterdir()} - {".lock"} == files
+    assert all(
+        text in drill.output for text in ("step 150/150", "loss", "left", "syllabus 2/4 (8x24)", "mean training depth")
+    )
+    rows = history(drill.folder)
+    assert list(dict.fromkeys(row["label_window"] for row in rows)) == ["8", "4", "2", "1"]
+    assert np.mean([float(row["loss"]) for row in rows[-20:]]) < np.mean([float(row["loss"]) for row in rows[:5]])
+    metrics = json.loads((drill.folder / "metrics.json").read_text())
+    assert [row["step"] for row in rows if row["val_abs_rel"]] == ["100", "150"]
+    assert float(rows[-1]["val_abs_rel"]) == metrics["abs_rel"] and metrics["protocol"] == "kitti-garg"
+    assert (drill.folder.parent / "runs/latest").resolve() == drill.folder
+
+
+def test_a_run_stopped_and_then_killed_at_five_random_moments_ends_with_the_same_weights(drill):
+    rng = np.random.default_rng(0)
+    for stop in (signal.SIGTERM, *[signal.SIGKILL] * 5):
+        process = start(*drill.command)
+        wait_for_checkpoint(process, "run", saved_step("run") + 1)
+        time.sleep(rng.uniform(0, 0.15))
+        process.send_signal(stop)
+        output = finish(process, expect=130 if stop == signal.SIGTERM else -stop)
+        assert stop == signal.SIGKILL or f"Stopped at step {saved_step('run')}." in output
+    assert "Continuing from step" in python(*drill.command)
+    np.testing.assert_array_equal(weights("run"), weights(drill.folder))
+    assert history("run") == history(drill.folder)
+
+
+def test_files_that_go_bad_during_a_run_are_counted_and_too_many_end_it(streets, monkeypatch, capsys):
+    images = sorted(shutil.copytree(streets, Path("data")).glob("*0000_sync/image/*"))
+    monkeypatch.setattr(
+        RunRecorder, "log", lambda _, row: [path.write_bytes(b"") for path in images[: 1 + row["step"] // 30]]
+    )
+    with pytest.raises(SystemExit, match="2 of 12 training frames cannot be read"):
+        main(["train", "street", "--data", "data", "--set", f"{TINY} steps=200 checkpoint_every=29"])
+    assert f"skipping a training frame: {images[0].resolve()}" in capsys.readouterr().err
+    assert saved_step("runs/street") >= 29
+
+
+def test_fine_tuning_to_another_camera_mount_range_and_size_improves_the_held_out_score(capsys):
+    camera, mount = Camera.from_fov(62.2, 192, 144), Mount(0.6, pitch_down_deg=5)
+    for seed in range(40):
+        rgb, depth_m = render(random_scene(5000 + seed), camera, mount)
+        save(f"robot/day{seed // 8}/rgb/{seed}.png", rgb)
+        save(f"robot/day{seed // 8}/depth/{seed}.npy", lidar_labels(depth_m, camera, np.random.default_rng(seed)))
+    save("robot/dataset.yaml", "fov_deg: 62.2\ndepth_unit_m: 1\nvalidation: [day4]")
+
+    main(
+        [
+            "train",
+            "--from",
+            str(FIXTURES / "format1"),
+            "--data",
+            "robot",
+            "--set",
+            "steps=100 input_size=[96,128] max_depth_m=30",
+        ]
+    )
+
+    metrics = json.loads(Path("runs/finetune/metrics.json").read_text())
+    assert metrics["abs_rel"] < 0.7 * metrics["before_fine_tuning"]["abs_rel"] and metrics["frames_scored"] == 8
+    assert "before fine-tuning" in capsys.readouterr().out
+    description = read_description(Path("runs/finetune/model.keras"))
+    assert (description.input_size, description.depth_range_m[1]) == ((96, 128), 30)
+    assert description.training_fov_deg == pytest.approx(62.2)
+
+
+def test_a_stored_format_1_checkpoint_opens():
+    run = Run(FIXTURES / "format1" / "unfinished")
+    recipe = run.recipe()
+    model = models.build(recipe.model, recipe.input_size, False, width=recipe.width)
+    state = Checkpoints(run.folder, Stepper(model, recipe, find_devices(), lambda labels: labels).variables).restore()
+    assert state.step == saved_step(run.folder) == state.curriculum["step"]
+    assert 5 < np.median(model(np.full((1, 32, 96, 3), 128.0))) < 30  # Its bias was started at the streets' depth.

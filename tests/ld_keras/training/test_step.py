@@ -1,0 +1,127 @@
+"""The loss, a step, the loop's answer to bad steps, and checkpoints, on a network of three layers."""
+
+import errno
+import math
+from pathlib import Path
+from types import SimpleNamespace
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from ld_keras.curriculum import CurriculumCallback
+from ld_keras.training.checkpoint import Checkpoints, State
+from ld_keras.training.devices import Devices
+from ld_keras.training.loop import fit
+from ld_keras.training.losses import silog
+from ld_keras.training.recipe import Recipe
+from ld_keras.training.step import Stepper
+from pi_runtime import InputError
+from tests.support import save
+
+RNG = np.random.default_rng(0)
+GOOD = (
+    tf.constant(RNG.uniform(0, 255, (2, 8, 8, 3)), tf.float32),
+    tf.constant(RNG.uniform(1, 9, (2, 8, 8, 1)), tf.float32),
+)
+BAD = (GOOD[0] * np.nan, GOOD[1])
+
+
+def test_silog_on_a_case_worked_by_hand():
+    labels = tf.reshape([1.0, 2, 0, np.nan], (1, 2, 2, 1))
+    errors = np.log([2, 1])  # A 1x1 prediction of 2 m, enlarged to meet the labels.
+    expected = 10 * math.sqrt(np.mean(errors**2) - 0.85 * np.mean(errors) ** 2)
+    assert silog(labels, tf.fill((1, 1, 1, 1), 2.0)).numpy() == pytest.approx([expected])
+
+
+@pytest.mark.parametrize("label", [0, np.nan, np.inf, -1, 3])
+def test_empty_labels_and_perfect_predictions_give_no_loss_and_finite_gradients(label):
+    predicted = tf.Variable(tf.fill((1, 4, 4, 1), 3.0))
+    with tf.GradientTape() as tape:
+        loss = silog(tf.fill((1, 4, 4, 1), float(label)), predicted)
+    assert (
+        loss.numpy() == pytest.approx([0], abs=2e-5 * (label == 3))
+        and np.isfinite(tape.gradient(loss, predicted)).all()
+    )
+
+
+def stepper_for(recipe, policy="float32"):
+    keras.utils.set_random_seed(0)
+    layers = [keras.layers.Conv2D(4, 1, use_bias=False, dtype=policy), keras.layers.BatchNormalization(dtype=policy)]
+    head = keras.layers.Conv2D(1, 1, activation="exponential")
+    model = keras.Sequential([keras.Input((8, 8, 3)), keras.Sequential(layers, name="encoder"), head])
+    return model, Stepper(model, recipe, Devices(tf.distribute.get_strategy(), policy), lambda labels: labels)
+
+
+def values(stepper):
+    return np.concatenate([np.ravel(variable.numpy()) for variable in stepper.variables])
+
+
+@pytest.mark.parametrize("policy", ["float32", "mixed_float16"])
+def test_the_encoder_learns_at_its_share_of_the_rate(policy):
+    model, step = stepper_for(Recipe(batch_size=2, schedule="stepped", learning_rate=0.01, weight_decay=0), policy)
+    before = [variable.numpy() for variable in model.trainable_variables]
+    assert any(math.isfinite(step(0, GOOD).loss) for _ in range(20))  # float16 may first have to lower its loss scale.
+    moves = [
+        np.abs(variable.numpy() - old).max() for variable, old in zip(model.trainable_variables, before, strict=True)
+    ]
+    assert moves == pytest.approx([0.0025] * 3 + [0.01] * 2, rel=0.01)  # Adam's first step is as long as its rate.
+
+
+def test_a_step_that_is_not_finite_changes_nothing():
+    _, step = stepper_for(Recipe(batch_size=2))
+    step(0, GOOD)
+    before = values(step)
+    assert math.isnan(step(1, BAD).loss)
+    np.testing.assert_array_equal(values(step), before)
+
+
+def test_bad_steps_are_reported_and_divergence_keeps_the_good_checkpoint(tmp_path, caplog):
+    recipe = Recipe(batch_size=2, steps=40, checkpoint_every=2)
+    _, step = stepper_for(recipe)
+    checkpoints = Checkpoints(tmp_path, step.variables)
+    recorder = SimpleNamespace(log=lambda row: None, save=checkpoints.save)
+    with pytest.raises(InputError, match="diverged"):
+        fit(
+            recipe,
+            step,
+            CurriculumCallback("none", (8, 8), 40),
+            [GOOD, BAD, GOOD, GOOD] + [BAD] * 36,
+            State(0),
+            recorder,
+        )
+    assert "step 2: the loss or a gradient is not finite" in caplog.text
+    assert checkpoints.restore().step == 4 and np.isfinite(values(step)).all()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    """Checkpoints of steps 1 to 3, in each of which a variable holds the step."""
+    variable = keras.Variable(np.zeros(500, np.float32))
+    checkpoints = Checkpoints(tmp_path, [variable])
+    for step in (1, 2, 3):
+        variable.assign(np.full(500, step))
+        checkpoints.save(State(0, [{}] * step))
+    return checkpoints, variable
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[:900], lambda data: b"", lambda data: data[:1500] + b"x" + data[1501:]]
+)
+def test_a_torn_checkpoint_gives_way_to_the_one_before(saved, damage):
+    checkpoints, variable = saved
+    newest = max(Path("checkpoints").iterdir())
+    save(newest, damage(newest.read_bytes()))
+    assert checkpoints.restore().step == 2 and (variable.numpy() == 2).all()
+
+
+def test_a_full_disk_leaves_the_last_checkpoint_usable(saved, monkeypatch):
+    def fill_the_disk(path, *_, **__):
+        save(path, b"PK")
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(np, "savez", fill_the_disk)
+    with pytest.raises(InputError, match=r"step-000000004\.npz.*No space"):
+        saved[0].save(State(0, [{}] * 4))
+    assert saved[0].restore().step == 3 and len(list(Path("checkpoints").iterdir())) == 2
