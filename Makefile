@@ -22,7 +22,7 @@ export-tflite: $(READY)
 	@$(BIN)/python -m export $${RUN:+"$$RUN"} $${PRECISION:+--precision "$$PRECISION"}
 
 test: $(READY)
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest -n 2 --dist loadfile
 
 test-install: $(READY)
 	$(BIN)/python -m pytest -m install tests/install

@@ -34,6 +34,7 @@ def check_contract(name: str, size: tuple[int, int], width: float) -> str:
     rgb = rng.integers(0, 256, (2, *size, 3), np.uint8)
     labels = rng.uniform(2, 60, (2, *size, 1)) * (rng.random((2, *size, 1)) < 0.05)
     model = models.build(name, size, pretrained=False, width=width)
+    models.start_statistics(model, rgb)
 
     before = [variable.numpy() for variable in model.trainable_variables]
     stepper = Stepper(model, Recipe(batch_size=2, weight_decay=0), find_devices(), lambda labels: labels)

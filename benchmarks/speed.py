@@ -36,6 +36,8 @@ def noise(height: int, width: int) -> np.ndarray:
 
 def bare_inference(model: keras.Model, precision: str) -> Callable[[], float]:
     pixels = noise(*model.input_shape[1:3])
+    if precision == "int8":
+        models.start_statistics(model, pixels[None])
     network = Network(convert(model, precision, [pixels]), threads=1)
     assert precision != "int8" or network.delegation() == (1, []), "the yardstick must run in XNNPACK too"
     network.feed(pixels)

@@ -24,6 +24,8 @@ def convert(model: keras.Model, precision: str, calibration: Sequence[np.ndarray
         if precision == "float16":
             converter.target_spec.supported_types = [tf.float16]
         if precision == "int8":
+            # The MLIR quantizer fails on DenseNet, whose max-pooled map must share a scale with two concatenations.
+            converter.experimental_new_quantizer = False
             converter.representative_dataset = lambda: ([pixels[None].astype(np.float32)] for pixels in calibration)
             converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
             converter.inference_input_type = converter.inference_output_type = tf.int8

@@ -42,25 +42,28 @@ class Cloud:
             from trimesh.exchange.ply import load_ply
 
             with Path(path).open("rb") as file:
-                return load_ply(file, skip_materials=True)["vertices"].reshape(-1, 3)
+                ply = load_ply(file, skip_materials=True)
+            return _whole(ply.get("vertices", np.empty((0, 3))), ply["metadata"]["_ply_raw"]["vertex"]["length"])
         if path.lower().endswith(".pcd"):
             from pypcd4 import PointCloud
 
             cloud = PointCloud.from_path(path)
-            points = cloud.numpy(("x", "y", "z")).reshape(-1, 3)
-            if len(points) != cloud.metadata.points:
-                raise ValueError(f"cut short: {len(points)} of {cloud.metadata.points} points")
-            return points
+            return _whole(cloud.numpy(("x", "y", "z")).reshape(-1, 3), cloud.metadata.points)
         values = np.fromfile(path, "<f4")
         _check_columns(values, self.bin_columns)
         return values.reshape(-1, self.bin_columns)[:, :3]
 
 
+def _whole(points: np.ndarray, promised: int) -> np.ndarray:
+    if len(points) != promised:
+        raise ValueError(f"cut short: it has {len(points)} of {promised} points")
+    return points
+
+
 def _check_columns(values: np.ndarray, columns: int) -> None:
     """A .bin does not say how wide its rows are. But a scan is in order, so at the right width neighbours are close."""
     head = values[:6000]
-    head = head[np.isfinite(head)] if np.isfinite(head).all() else head[:0]
-    if head.size < 600:
+    if head.size < 600 or not np.isfinite(head).all():
         return
     jumps = {width: np.median(np.abs(head[width:] - head[:-width])) for width in {3, 4, 5, 6, columns}}
     likeliest = min(jumps, key=jumps.__getitem__)

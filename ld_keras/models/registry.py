@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 import keras
+import numpy as np
 from keras import layers
 
 from ld_keras.models import decoders, encoders
@@ -69,6 +70,25 @@ def start_at_depth(model: keras.Model, depth_m: float) -> None:
         head = model.get_layer(_ENCODED)
         head.kernel.assign(0.1 * head.kernel)
         head.bias.assign([math.log(depth_m)])
+
+
+def batch_norms(model: keras.Model) -> list[layers.BatchNormalization]:
+    nested = [norm for layer in model.layers if isinstance(layer, keras.Model) for norm in batch_norms(layer)]
+    return [*nested, *(layer for layer in model.layers if isinstance(layer, layers.BatchNormalization))]
+
+
+def start_statistics(model: keras.Model, pictures: np.ndarray) -> None:
+    """Set batch norm's moving statistics from these pictures.
+
+    From their defaults, a new network's activations die away in inference until hundreds of steps have replaced them,
+    so that a short run could be neither scored nor quantized.
+    """
+    momenta = {norm: norm.momentum for norm in batch_norms(model)}
+    for norm in momenta:
+        norm.momentum = 0.0
+    model(pictures.astype(np.float32), training=True)
+    for norm, momentum in momenta.items():
+        norm.momentum = momentum
 
 
 def parameter_count(model: keras.Model) -> int:

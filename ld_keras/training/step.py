@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from ld_keras.models.encoders import ENCODER
+from ld_keras.training.adamw import AdamW
 from ld_keras.training.devices import Devices
 from ld_keras.training.losses import silog
 from ld_keras.training.recipe import Recipe
@@ -33,60 +34,47 @@ class Stepper:
     ) -> None:
         self._model, self._recipe, self._strategy, self._teach = model, recipe, devices.strategy, teach
         in_encoder = {id(variable) for variable in model.get_layer(ENCODER).trainable_variables}
-        self._groups = [
-            [variable for variable in model.trainable_variables if (id(variable) in in_encoder) == wanted]
-            for wanted in (True, False)
-        ]
-        self._optimizers = [keras.optimizers.Adam(weight_decay=recipe.weight_decay or None) for _ in self._groups]
-        for optimizer, group in zip(self._optimizers, self._groups, strict=True):
-            optimizer.exclude_from_weight_decay([variable for variable in group if len(variable.shape) == 1])
-            optimizer.build(group)
+        shares = [recipe.encoder_rate if id(weight) in in_encoder else 1 for weight in model.trainable_variables]
+        self._optimizer = AdamW(model.trainable_variables, shares, recipe.weight_decay)
         self._scales_loss = devices.dtype_policy == "mixed_float16"
         self._loss_scale = keras.Variable(_FIRST_LOSS_SCALE, dtype="float32", trainable=False, autocast=False)
         self._statistics = [variable for variable in model.non_trainable_variables if "float" in variable.dtype]
+        self._gradient = tf.function(self._all_gradients, autograph=False)
+        self._apply = tf.function(lambda *each: self._strategy.run(self._optimizer.apply, each), autograph=False)
 
     @property
-    def variables(self) -> list[keras.Variable]:
+    def variables(self) -> list[keras.Variable | tf.Variable]:
         """All that a checkpoint must hold."""
-        moments = [variable for optimizer in self._optimizers for variable in optimizer.variables]
-        return [*self._model.variables, *moments, self._loss_scale]
+        return [*self._model.variables, *self._optimizer.variables, self._loss_scale]
 
     def __call__(self, step: int, batch: tuple[tf.Tensor, tf.Tensor], stop: bool = False) -> Outcome:
-        totals, gradients, statistics_before = self._gradients(batch, tf.constant(float(stop)))
-        loss, bad_replicas, stops = totals.numpy().tolist()
-        if bad_replicas:
+        summary, gradient, statistics_before = self._gradient(batch, tf.constant(float(stop)))
+        loss, stops, gradient_size = summary.numpy().tolist()
+        finite = math.isfinite(loss + gradient_size)
+        if finite:
+            self._apply(gradient, tf.constant(self._recipe.rate_at(step)))
+        else:
             for variable, value in zip(self._statistics, statistics_before, strict=True):
                 variable.assign(value)
-        else:
-            self._apply(gradients, tf.constant(self._recipe.rate_at(step)))
-        if self._scales_loss and (bad_replicas or (step + 1) % _LOSS_SCALE_GROWS_EVERY == 0):
-            self._loss_scale.assign(self._loss_scale * (0.5 if bad_replicas else 2))
-        return Outcome(math.nan if bad_replicas else loss, stops > 0)
+        if self._scales_loss and (not finite or (step + 1) % _LOSS_SCALE_GROWS_EVERY == 0):
+            self._loss_scale.assign(self._loss_scale * (2 if finite else 0.5))
+        return Outcome(loss if finite else math.nan, stops > 0)
 
-    @tf.function
-    def _gradients(self, batch: tuple[tf.Tensor, tf.Tensor], stop: tf.Tensor) -> tuple:
+    def _all_gradients(self, batch: tuple[tf.Tensor, tf.Tensor], stop: tf.Tensor) -> tuple:
         statistics_before = [tf.identity(variable.value) for variable in self._statistics]
-        totals, gradients = self._strategy.run(self._replica_gradients, (*batch, stop))
-        return self._strategy.reduce("SUM", totals, axis=None), gradients, statistics_before
+        summary, gradient = self._strategy.run(self._replica_gradient, (*batch, stop))
+        return self._strategy.experimental_local_results(summary)[0], gradient, statistics_before
 
-    def _replica_gradients(self, pixels: tf.Tensor, labels: tf.Tensor, stop: tf.Tensor) -> tuple:
+    @tf.autograph.experimental.do_not_convert
+    def _replica_gradient(self, pixels: tf.Tensor, labels: tf.Tensor, stop: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         labels = self._teach(labels)
         scale = self._loss_scale.value if self._scales_loss else 1.0
         with tf.GradientTape() as tape:
             loss = tf.reduce_sum(silog(labels, self._model(pixels, training=True))) / self._recipe.batch_size
             scaled_loss = loss * scale
-        gradients = tape.gradient(scaled_loss, [[variable.value for variable in group] for group in self._groups])
-        if self._scales_loss:
-            gradients = tf.nest.map_structure(lambda gradient: gradient / scale, gradients)
-        finite = tf.math.is_finite(loss + tf.linalg.global_norm(tf.nest.flatten(gradients)))
-        return tf.stack([loss, 1 - tf.cast(finite, tf.float32), stop]), gradients
-
-    @tf.function
-    def _apply(self, gradients: list, rate: tf.Tensor) -> None:
-        for optimizer, share in zip(self._optimizers, (self._recipe.encoder_rate, 1), strict=True):
-            optimizer.learning_rate = share * rate
-        self._strategy.run(self._replica_apply, (gradients,))
-
-    def _replica_apply(self, gradients: list) -> None:
-        for optimizer, group, group_gradients in zip(self._optimizers, self._groups, gradients, strict=True):
-            optimizer.apply(group_gradients, group)  # Keras sums them over the replicas.
+        gradients = tape.gradient(scaled_loss, [weight.value for weight in self._model.trainable_variables])
+        # The loss and the wish to stop travel with the gradient, so that all workers decide alike at every step.
+        mine = tf.concat([[loss, stop], *(tf.reshape(gradient, [-1]) for gradient in gradients)], 0)
+        total = tf.distribute.get_replica_context().all_reduce("SUM", mine)
+        gradient = total[2:] / scale
+        return tf.stack([total[0], total[1], tf.norm(gradient)]), gradient

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from ld_keras import models
@@ -34,8 +35,11 @@ from ld_keras.training.run import Run
 from ld_keras.training.step import Stepper
 from pi_runtime import InputError
 from pi_runtime.description import Description, read_description
+from pi_runtime.view import View
 
 logger = logging.getLogger(__name__)
+
+_STATISTICS_FRAMES = 4
 
 
 def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[str, Any] | None:
@@ -55,6 +59,9 @@ def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[
         _take_weights(keeper, Path(recipe.init_from))
     else:
         models.start_at_depth(keeper, facts.typical_depth_m)
+        samples = (sampler.draw(np.random.default_rng(index)) for index in range(_STATISTICS_FRAMES))
+        pictures = [View(each.camera, framing.whole_view(each.camera)).fit(each.rgb) for each in samples]
+        models.start_statistics(keeper, np.array(pictures))
     with devices.strategy.scope():
         learner = _learner(keeper, recipe, devices)
         steps_per_pass = math.ceil(len(dataset.train) / recipe.batch_size)
@@ -141,12 +148,8 @@ def _learner(keeper: keras.Model, recipe: Recipe, devices: Devices) -> keras.Mod
     finally:
         keras.config.set_dtype_policy("float32")
     learner.set_weights(keeper.get_weights())
-    pending = [learner]
-    while pending and devices.replicas > 1:
-        layer = pending.pop()
-        pending += getattr(layer, "layers", [])
-        if isinstance(layer, keras.layers.BatchNormalization):
-            layer.synchronized = True  # Statistics over the global batch: the result must not depend on the devices.
+    for norm in models.batch_norms(learner):
+        norm.synchronized = devices.replicas > 1  # Over the global batch: the result must not depend on the devices.
     return learner
 
 

@@ -82,8 +82,8 @@ class ManifestFile:
         values = [value for row in rows for value in (row if isinstance(row, list) else [row])]
         if len(values) != 12 and values[12:] != [0, 0, 0, 1]:
             raise InputError(
-                f"{self.path}: point clouds need lidar_to_camera, the three rows of [R|t] that take the sensor's points "
-                "to the camera's frame (x right, y down, z forward, in metres). A fourth row must be 0, 0, 0, 1"
+                f"{self.path}: point clouds need lidar_to_camera, the three rows of [R|t] that take the sensor's "
+                "points to the camera's frame (x right, y down, z forward, in metres). A fourth row is 0, 0, 0, 1"
             )
         matrix = np.array(values[:12]).reshape(3, 4)
         rotation = matrix[:, :3]

@@ -122,7 +122,8 @@ def own(root, label_name, label, settings):
 
 def ply(binary):
     form = "binary_little_endian" if binary else "ascii"
-    header = f"ply\nformat {form} 1.0\nelement vertex {len(scan())}\nproperty float x\nproperty float y\nproperty float z\nend_header\n"
+    header = f"ply\nformat {form} 1.0\nelement vertex {len(scan())}\n"
+    header += "property float x\nproperty float y\nproperty float z\nend_header\n"
     return header.encode() + _rows(binary)
 
 
@@ -150,7 +151,7 @@ def tensorflow_datasets(root, name="depth_pairs", file_format="tfrecord"):
         name=name,
         version="1.0.0",
         features=tfds.features.FeaturesDict(features),
-        split_datasets={"train": [example] * 2, "validation": [example]},
+        split_datasets={"train": [(0, example), (1, example)], "validation": [(0, example)]},
         data_dir=root,
         file_format=file_format,
     )
@@ -160,20 +161,36 @@ def tensorflow_datasets(root, name="depth_pairs", file_format="tfrecord"):
 
 _METRES, _CLOUD = "depth_unit_m: 1\n", "depth_unit_m: 1\n" + FORWARD_LEFT_UP
 LAYOUTS = {
-    **{write.__name__: write for write in (kitti_scans, kitti_annotated, kitti_selection, bts_lists, nyu_bts, nyu_dense_depth, nyu_fast_depth, nyu_mat, sun, tum)},
+    **{
+        write.__name__: write
+        for write in (
+            kitti_scans,
+            kitti_annotated,
+            kitti_selection,
+            bts_lists,
+            nyu_bts,
+            nyu_dense_depth,
+            nyu_fast_depth,
+            nyu_mat,
+            sun,
+            tum,
+        )
+    },
     "tfds": tensorflow_datasets,
     "tfds_array_record": lambda root: tensorflow_datasets(root, file_format="array_record"),
     "tfds_nyu": lambda root: tensorflow_datasets(root, "nyu_depth_v2"),
     "own_png": lambda root: own(root, "depth/7.png", units(1000), "depth_unit_m: 1e-3"),
     "own_npy": lambda root: own(root, "depth_7.npy", np.where(METRES > 0, METRES, np.nan)[..., None], _METRES),
     "own_tiff": lambda root: own(root, "7-depth.TIFF", METRES, _METRES),
-    "own_timed": lambda root: own(root, "z/7.01.png", units(1000), "depth_unit_m: 0.001\npair_by: timestamp\nlabels: z\\*.png"),
+    "own_timed": lambda root: own(
+        root, "z/7.01.png", units(1000), "depth_unit_m: 0.001\npair_by: timestamp\nlabels: z\\*.png"
+    ),
     "own_bin": lambda root: own(root, "lidar/7.bin", scan().tobytes(), _CLOUD + "bin_columns: 3"),
     "own_ply": lambda root: own(root, "lidar/7.ply", ply(True), _CLOUD),
     "own_ply_ascii": lambda root: own(root, "lidar/7.ply", ply(False), _CLOUD),
     "own_pcd": lambda root: own(root, "lidar/7.pcd", pcd(True), _CLOUD),
     "own_pcd_ascii": lambda root: own(root, "lidar/7.pcd", pcd(False), _CLOUD),
-}  # fmt: skip
+}
 
 
 def write(layout):

@@ -70,8 +70,9 @@ def test_after_any_augmentation_a_label_is_the_depth_that_the_objects_size_impli
 
 def test_the_papers_crops_come_from_the_benchmarks_frame_at_full_scale():
     frame, framing = Camera.from_focal(721, 1242, 375), Framing((352, 1216), (256, 512), frame_crop=(352, 1216))
-    assert vars(framing.crop_view(frame, 1, np.zeros(2))) == pytest.approx(vars(frame.cropped(13, 23, 512, 256)))
-    assert vars(framing.crop_view(frame, 1, np.ones(2))) == pytest.approx(vars(frame.cropped(717, 119, 512, 256)))
+    for position, corner in ((0, (13, 23)), (1, (717, 119))):
+        view = framing.crop_view(frame, 1, np.full(2, position))
+        assert view.matrix == pytest.approx(frame.cropped(*corner, 512, 256).matrix)
 
 
 def test_labels_outside_the_window_or_the_range_are_not_taught():

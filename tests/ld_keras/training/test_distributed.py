@@ -20,7 +20,8 @@ TWO_LOGICAL_DEVICES = """
 import sys, tensorflow as tf
 from ld_keras import cli
 from ld_keras.training import devices
-tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2)
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
 devices.find_devices = lambda: devices.Devices(tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]))
 cli.main(sys.argv[1:])
 """

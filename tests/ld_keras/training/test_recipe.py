@@ -46,7 +46,6 @@ def test_assignments_take_yaml_values():
         ("steps=0", "steps = 0"),
         ("input_size=[100,416]", "multiple of 32"),
         ("crop_size=[256,512]", "larger than"),
-        ("model=pie", "model"),
         ("200", "key=value"),
     ],
 )

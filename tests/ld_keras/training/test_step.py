@@ -11,6 +11,7 @@ import pytest
 import tensorflow as tf
 
 from ld_keras.curriculum import CurriculumCallback
+from ld_keras.training.adamw import AdamW
 from ld_keras.training.checkpoint import Checkpoints, State
 from ld_keras.training.devices import Devices
 from ld_keras.training.loop import fit
@@ -67,6 +68,15 @@ def test_the_encoder_learns_at_its_share_of_the_rate(policy):
         np.abs(variable.numpy() - old).max() for variable, old in zip(model.trainable_variables, before, strict=True)
     ]
     assert moves == pytest.approx([0.0025] * 3 + [0.01] * 2, rel=0.01)  # Adam's first step is as long as its rate.
+
+
+def test_our_adamw_follows_kerass():
+    ours, theirs = (keras.Variable(np.arange(6.0, dtype="f").reshape(2, 3)) for _ in range(2))
+    optimizer, reference = AdamW([ours], [0.5], weight_decay=0.1), keras.optimizers.AdamW(0.01, weight_decay=0.1)
+    for gradient in np.random.default_rng(0).normal(size=(30, 2, 3)).astype("f"):
+        optimizer.apply(tf.constant(gradient.ravel()), tf.constant(0.02))
+        reference.apply([tf.constant(gradient)], [theirs])
+    np.testing.assert_allclose(ours.numpy(), theirs.numpy(), atol=1e-5)
 
 
 def test_a_step_that_is_not_finite_changes_nothing():
