@@ -34,7 +34,6 @@ def check_contract(name: str, size: tuple[int, int], width: float) -> str:
     rgb = rng.integers(0, 256, (2, *size, 3), np.uint8)
     labels = rng.uniform(2, 60, (2, *size, 1)) * (rng.random((2, *size, 1)) < 0.05)
     model = models.build(name, size, pretrained=False, width=width)
-    models.start_statistics(model, rgb)
 
     before = [variable.numpy() for variable in model.trainable_variables]
     stepper = Stepper(model, Recipe(batch_size=2, weight_decay=0), find_devices(), lambda labels: labels)
@@ -42,6 +41,7 @@ def check_contract(name: str, size: tuple[int, int], width: float) -> str:
     moved = [(variable.numpy() != old).any() for variable, old in zip(model.trainable_variables, before, strict=True)]
     assert np.mean(moved) > 0.9, "a step must reach the whole network"
 
+    models.measure_statistics(model, [rgb])
     frame = rgb[:1].astype(np.float32)
     metres = model(frame).numpy()
     assert metres.shape in ((1, size[0] // stride, size[1] // stride, 1) for stride in (1, 2, 4)) and (metres > 0).all()

@@ -32,9 +32,12 @@ LIST_LENGTHS = (23_000, 230_000)
 _START_UP = """
 import json, sys, time
 from ld_keras.data import checks, sampling, sources
+from ld_keras.training import fingerprint
 from pi_runtime.board import memory_mb
 start, before = time.perf_counter(), memory_mb("VmRSS")
-sampling.Sampler(checks.ready_for_training(sources.open_dataset(sys.argv[1])).train)
+dataset = checks.trainable(sources.open_dataset(sys.argv[1]))
+checks.check_files(dataset, 80)
+sampling.Sampler(dataset.train), fingerprint.fingerprint(dataset)
 print(json.dumps({"seconds": time.perf_counter() - start, "peak_added_mb": memory_mb() - before}))
 """
 
@@ -69,12 +72,12 @@ def start_up(folder: Path, length: int) -> dict[str, float]:
     if not drive.exists():
         for part, pixels in (
             ("image_02/data", np.zeros((32, 96, 3), "u1")),
-            ("proj_depth/groundtruth/image_02", np.ones((32, 96), "u2")),
+            ("proj_depth/groundtruth/image_02", np.full((32, 96), 2560, "u2")),
         ):
             (drive / part).mkdir(parents=True)
             for index in range(500):
                 Image.fromarray(pixels).save(drive / part / f"{index:010d}.png")
-    lines = []
+    lines: list[str] = []
     for number in range(length // 500):
         name = f"2011_09_26_drive_{number:04d}_sync"
         if not (folder / name).exists():

@@ -42,7 +42,7 @@ def main() -> None:
     losses = []
     for weights in (model.get_weights(), trained.get_weights()):
         model.set_weights(weights)
-        # With the batch's own statistics, as in training: 30 steps are too few for batch norm's moving ones.
+        # With the batch's own statistics, as in training: the first weights have no others.
         losses.append(float(silog(labels, model(pixels, training=True)).numpy().mean()))
     record(
         "lightdepth-steps",

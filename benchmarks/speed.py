@@ -37,7 +37,7 @@ def noise(height: int, width: int) -> np.ndarray:
 def bare_inference(model: keras.Model, precision: str) -> Callable[[], float]:
     pixels = noise(*model.input_shape[1:3])
     if precision == "int8":
-        models.start_statistics(model, pixels[None])
+        models.measure_statistics(model, [pixels[None]])
     network = Network(convert(model, precision, [pixels]), threads=1)
     assert precision != "int8" or network.delegation() == (1, []), "the yardstick must run in XNNPACK too"
     network.feed(pixels)
@@ -55,8 +55,8 @@ def main() -> None:
     stock = keras.applications.MobileNetV2((224, 224, 3), weights=None, classifier_activation=None)
     mobilenet = bare_inference(stock, "int8")
     lightdepth = bare_inference(models.encoded_output(models.build("lightdepth", (256, 512), False)), "float32")
-    cases, delegations = {}, []
-    for path in [Path(name) for name in sys.argv[1:]] or [None]:
+    cases, delegations = dict[str, Callable](), []
+    for path in [Path(name) for name in sys.argv[1:]] or [find_model(None)]:
         estimator = DepthEstimator(find_model(path), threads=1)
         height, width = estimator.description.input_size
         camera = KITTI if width > 2 * height else NYU

@@ -5,13 +5,13 @@ import os
 from collections import Counter
 from pathlib import Path
 
-from ld_keras.data.splitting import without_leaks
+from ld_keras.data.checks import trainable
 from ld_keras.evaluation.report import format_report
 from ld_keras.model_file import model_path
+from ld_keras.training.recipe import Recipe
 from ld_keras.training.run import Run, latest_run
 from pi_runtime import InputError
 from pi_runtime.errors import command_line
-from pi_runtime.locate import EXPORT_NAME
 
 
 def main(argv: list[str] | None = None) -> None:
@@ -30,13 +30,13 @@ def _export(arguments: argparse.Namespace) -> None:
     if not arguments.max_cost >= 0:
         raise InputError(f"--max-cost is a percentage of 0 or more, not {arguments.max_cost}")
     source = model_path(arguments.run or latest_run().folder)
-    recipe = Run(source.parent).recipe()
-    dataset = recipe.model_copy(update={"data": arguments.data or recipe.data}).dataset()
-    if not dataset.train:
-        raise InputError(f"{dataset.name}: no training frames to calibrate on")
-    dataset = without_leaks(dataset)
-    name = EXPORT_NAME if arguments.precision == "int8" else f"model-{arguments.precision}.tflite"
-    target = source.with_name(name)
+    run = Run(source.parent)
+    if not arguments.data and not run.recipe_file.exists():
+        raise InputError(f"{source} is not in a run's folder, so say what it was trained on with --data")
+    recipe = run.recipe() if run.recipe_file.exists() else Recipe()
+    dataset = trainable((recipe.with_data_at(arguments.data) if arguments.data else recipe).dataset())
+    suffix = "" if arguments.precision == "int8" else f"-{arguments.precision}"
+    target = source.with_name(f"{source.stem}{suffix}.tflite")
 
     from export.release import export  # TensorFlow takes seconds to import, so mistakes are reported first.
 

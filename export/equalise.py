@@ -34,7 +34,7 @@ def equalise(model: keras.Model, pictures: Sequence[np.ndarray]) -> None:
     groups = [group for group in _sharing_channels(everything) if _can_rescale(group, readers)]
     # A batch norm before a ReLU is fused with it, and never stored.
     stored = {layer for group in groups for layer in group if not isinstance(readers[layer][0], layers.ReLU)}
-    peaks = {}
+    peaks: dict[keras.Layer, np.ndarray] = {}
     for part in parts:
         peaks |= _peaks(part, [layer for layer in part.layers if layer in stored], pictures)
     for group in groups:

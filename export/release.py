@@ -13,15 +13,19 @@ from ld_keras import models
 from ld_keras.data.sample import Dataset
 from ld_keras.data.sampling import Sampler
 from ld_keras.evaluation.scoring import evaluate, score_summary
-from ld_keras.model_file import TrainedModel, append_description, keras_network, load_keras, read_mean_depth
+from ld_keras.model_file import (
+    TrainedModel,
+    affordable_frames,
+    append_description,
+    keras_network,
+    load_keras,
+    read_mean_depth,
+)
 from pi_runtime import DepthEstimator, InputError
 from pi_runtime.decoding import Decoder
 from pi_runtime.description import Description
 from pi_runtime.files import written_whole
 from pi_runtime.network import Network
-
-# Calibration runs on the converter's slow kernels, so a heavy network gets fewer frames.
-_CALIBRATION_GMAC, _FEWEST_FRAMES, _MOST_FRAMES = 1500, 12, 128
 
 
 @dataclass(frozen=True)
@@ -41,9 +45,9 @@ def calibration_pictures(dataset: Dataset, description: Description) -> list[np.
     """Training frames, drawn as in training and fitted by the runtime's own code, at each zoom that the model knows."""
     sampler, rng = Sampler(dataset.train), np.random.default_rng(0)
     shortest, longest = description.focal_range_px
-    count = round(np.clip(_CALIBRATION_GMAC / description.gmac, _FEWEST_FRAMES, _MOST_FRAMES))
+    count = affordable_frames(description, most=min(128, 2 * len(dataset.train)))
     pictures = []
-    for index, focal_px in enumerate(np.linspace(shortest, longest, min(count, 2 * len(dataset.train)))):
+    for index, focal_px in enumerate(np.linspace(shortest, longest, count)):
         sample = sampler.draw(rng)
         zoomed = replace(description, focal_range_px=(focal_px if index % 2 else shortest, longest))
         pictures.append(Decoder(zoomed, sample.camera).view.fit(sample.rgb))

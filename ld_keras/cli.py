@@ -7,14 +7,14 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
-from ld_keras.data.checks import ready_for_training
+from ld_keras.data.checks import check_files, trainable
 from ld_keras.data.inspection import format_inspection, inspect
 from ld_keras.data.sample import Dataset
 from ld_keras.data.sources import open_dataset
 from ld_keras.data.splitting import spread
 from ld_keras.evaluation.protocols import PROTOCOLS
 from ld_keras.evaluation.report import format_report, score_table
-from ld_keras.evaluation.scoring import evaluate
+from ld_keras.evaluation.scoring import evaluate, unseen
 from ld_keras.model_file import open_model
 from ld_keras.training.recipe import parse_assignments, resolve
 from ld_keras.training.run import choose_run
@@ -73,7 +73,9 @@ def _train(arguments: argparse.Namespace) -> None:
     given = {key: getattr(arguments, key) for key in ("data", "init_from") if getattr(arguments, key)}
     name, recipe = resolve(arguments.recipe, given | parse_assignments(" ".join(arguments.set)))
     run = choose_run(recipe, arguments.run, name)
-    dataset = ready_for_training(recipe.dataset())
+    dataset = trainable(recipe.dataset())
+    if not run.under_way:  # From then on, a file that has gone bad is skipped and counted.
+        check_files(dataset, recipe.max_depth_m)
     logger.info(
         "Training %s on %s (%s; %d frames, %d more to validate on) in %s",
         *(recipe.model, dataset.name, dataset.layout, len(dataset.train), len(dataset.val), run.folder),
@@ -102,10 +104,9 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     if arguments.json:
         check_report_path(arguments.json)
     dataset, model = _open(arguments), open_model(arguments.model)
-    seen = dataset.layout in model.description.training_layouts
-    if arguments.all_frames or (dataset.is_test_set and not seen):
-        warning = ("Training frames are among those scored.",) * (dataset.name == model.description.training_data)
-        dataset = replace(dataset, val=dataset.frames, notes=dataset.notes + warning)
+    if arguments.all_frames or dataset.is_test_set:
+        frames = dataset.frames if arguments.all_frames else unseen(dataset.frames, model.description)
+        dataset = replace(dataset, train=[], val=frames or dataset.frames)
     report = evaluate(model, dataset, arguments.protocol, arguments.flip, arguments.align)
     print(format_report(report))
     if arguments.json:
@@ -121,10 +122,10 @@ def _inspect(arguments: argparse.Namespace) -> None:
     if found.labelled:
         from ld_keras import pictures
 
-        samples = [frame.load() for frame in spread(found.labelled, 4)]
+        samples = {frame.name: frame.load() for frame in spread(found.labelled, 4)}
         arguments.out.mkdir(parents=True, exist_ok=True)
         pictures.draw_labels(arguments.out / "labels.png", samples)
-        pictures.draw_syllabuses(arguments.out / "syllabuses.png", samples[0])
+        pictures.draw_syllabuses(arguments.out / "syllabuses.png", next(iter(samples.values())))
         print(f"Drew labels.png and syllabuses.png in {arguments.out}")
     if found.problems:
         sys.exit(f"error: {found.problems[0]}")

@@ -37,6 +37,11 @@ def append_description(path: Path, description: Description, mean_depth_m: np.nd
             np.save(member, mean_depth_m)
 
 
+def affordable_frames(description: Description, most: int) -> int:
+    """How many frames to measure a network's activations on: fewer for a heavy one, which takes seconds on each."""
+    return min(most, max(12, round(1500 / description.gmac)))
+
+
 def model_path(given: Path) -> Path:
     """The file that a run folder or a file name stands for."""
     path = given / KERAS_NAME if given.is_dir() else given

@@ -30,7 +30,7 @@ def depth_scale(samples: Sequence[Sample]) -> LogNorm:
 def panel_grid(sample: Sample, rows: int, columns: int) -> tuple[Figure, np.ndarray]:
     """A figure of bare axes, each shaped like the sample."""
     aspect = sample.camera.height / sample.camera.width
-    figure = Figure(figsize=(14, 1.2 + 14 / columns * aspect * rows), layout="constrained")
+    figure = Figure(figsize=(14, 1.6 + 14 / columns * aspect * rows), layout="constrained")
     axes = figure.subplots(rows, columns, squeeze=False)
     for axis in axes.flat:
         axis.set(xticks=[], yticks=[], facecolor="0.15")
@@ -73,11 +73,13 @@ def draw_loss(path: Path, history: list[dict]) -> None:
     figure.savefig(path, dpi=110)
 
 
-def draw_labels(path: Path, samples: Sequence[Sample]) -> None:
+def draw_labels(path: Path, named: dict[str, Sample]) -> None:
     """Each image beside its labels laid over it: a wrong calibration shows as labels that miss their objects."""
+    samples = list(named.values())
     figure, axes = panel_grid(samples[0], len(samples), 2)
     scale = depth_scale(samples)
-    for (plain, labelled), sample in zip(axes, samples, strict=True):
+    for (plain, labelled), (name, sample) in zip(axes, named.items(), strict=True):
+        plain.set_title(name[-90:], fontsize=8, parse_math=False)
         plain.imshow(sample.rgb)
         labelled.imshow(sample.rgb.mean(axis=-1), "gray")
         labels = visible(sample.depth_m, sample.depth_m > 0)
@@ -96,8 +98,10 @@ def draw_syllabuses(path: Path, sample: Sample) -> None:
     axes[0, 0].imshow(sample.rgb)
     for axis, lesson in zip(axes.flat[1:], lessons, strict=False):
         labels = curriculum.dilate(sample.depth_m[None, ..., None], lesson.syllabus.window).numpy()[0, ..., 0]
-        depths = axis.imshow(np.ma.masked_equal(labels, 0), DEPTH_COLOURS, scale, interpolation="nearest")
-        axis.set_title(f"{lesson.syllabus}: {(labels > 0).mean():.0%} labelled")
+        depths = axis.imshow(visible(labels, labels > 0), DEPTH_COLOURS, scale, interpolation="nearest")
+        axis.set_title(
+            f"{lesson.syllabus}{' (rows x columns)' * (axis is axes[0, 1])}: {(labels > 0).mean():.0%} labelled"
+        )
     _metres_bar(figure, depths, axes)
     figure.savefig(path, dpi=100)
 

@@ -22,10 +22,7 @@ def validated(model: type[Model], fields: dict[str, Any], source: object) -> Mod
     try:
         return model(**fields)
     except pydantic.ValidationError as error:
-        first = error.errors()[0]
-        reason = first["msg"].removeprefix("Value error, ")
-        if not first["loc"]:
-            raise InputError(f"{source}: {reason}") from None
+        first = max(error.errors(), key=lambda each: len(each["loc"]))  # Of a union's, the one that got furthest.
         key = str(first["loc"][0])
         given = f" = {fields[key]!r}" if key in fields else ""
-        raise InputError(f"{source}: {key}{given}: {reason}") from None
+        raise InputError(f"{source}: {key}{given}: {first['msg']}") from None

@@ -53,9 +53,17 @@ def _camera(fields: dict[str, Any], rectified: bool) -> Camera:
         if fx and last_row != [0, 0, 1]:
             raise InputError(f"camera_matrix must be given row by row and end with 0, 0, 1, not {last_row}")
         distortion = _numbers(fields, ("distortion_coefficients", "dist_coeffs", "dist_coeff", "D"))
-        model = fields.get("distortionmodel") or "plumb_bob"
-        if model not in ("plumb_bob", "rational_polynomial") or fields.get("fisheyemodel") in (1, ["1"]):
+        model = fields.get("distortionmodel")
+        if not model and len(distortion) == 4 and any(distortion):
+            raise InputError("four coefficients may be a fisheye's. If they are k1, k2, p1, p2, add a fifth of 0")
+        if (model or "plumb_bob") not in ("plumb_bob", "rational_polynomial") or fields.get("fisheyemodel") in (
+            1,
+            ["1"],
+        ):
             raise InputError("its lens model is not plumb_bob or rational_polynomial; undistort fisheye frames first")
+    roi = fields.get("roi")
+    if isinstance(roi, dict) and (roi.get("width"), roi.get("height")) not in ((0, 0), (width, height)):
+        raise InputError("its `roi` crops the frames; give a calibration of the cropped frame")
     if fx == 0:
         raise InputError("its focal length is 0, which is how ROS marks a camera that was never calibrated")
     # A principal point this far out belongs to frames of another size than the one stated.

@@ -13,7 +13,7 @@ import numpy as np
 from pi_runtime.errors import InputError
 
 # No rectilinear lens is wider. A focal length given in millimetres lands far beyond it.
-WIDEST_FOV_DEG = 150.0
+WIDEST_FOV_DEG = 140.0
 # Enough for a 64-megapixel sensor. The metres of such a frame take 260 MB.
 MAX_PIXELS = 65_000_000
 MIN_SIDE = 16
@@ -43,6 +43,10 @@ class Camera:
             raise InputError(f"a camera's values must be finite: {self}")
         if min(self.fx, self.fy, self.width, self.height) <= 0:
             raise InputError(f"a camera's focal length and size must be positive: {self}")
+        if not 1 / 3 < self.fx / self.fy < 3:
+            raise InputError(f"fx = {self.fx:g} and fy = {self.fy:g} cannot both be pixels; is one in millimetres?")
+        for side in ("width", "height"):
+            object.__setattr__(self, side, round(getattr(self, side)))
         if self.fov_deg > WIDEST_FOV_DEG:
             raise InputError(
                 f"a focal length of {self.fx:g} across {self.width} pixels is a {self.fov_deg:.0f} degree view, so it "
@@ -56,15 +60,15 @@ class Camera:
 
     @classmethod
     def from_fov(cls, fov_deg: float, width: int, height: int) -> Self:
-        """A centred camera with this horizontal field of view."""
+        """A centred camera with this horizontal field of view. In a portrait frame, that is the longer side's."""
         if not 4 <= fov_deg < WIDEST_FOV_DEG:
             raise InputError(f"a field of view is in degrees, from 4 to under {WIDEST_FOV_DEG:g}, not {fov_deg:g}")
-        return cls.from_focal(width / 2 / math.tan(math.radians(fov_deg) / 2), width, height)
+        return cls.from_focal(max(width, height) / 2 / math.tan(math.radians(fov_deg) / 2), width, height)
 
     @property
     def fov_deg(self) -> float:
-        """Horizontal field of view, without distortion."""
-        return math.degrees(2 * math.atan(self.width / 2 / self.fx))
+        """Field of view across the longer side, without distortion."""
+        return math.degrees(2 * math.atan(max(self.width / self.fx, self.height / self.fy) / 2))
 
     @property
     def matrix(self) -> np.ndarray:

@@ -46,7 +46,9 @@ class Description:
     training_fov_deg: float  # Of the training frames; assumed for a frame that comes without a camera.
     trusted: TrustedRegion
     training_data: str
-    training_layouts: tuple[str, ...]  # Of all the data that the weights have seen, through any fine-tuning.
+    training_recordings: tuple[
+        int, ...
+    ]  # CRC-32 of the name of each that the weights have seen, before fine-tuning too.
     parameters: int
     gmac: float
     precision: str = "float32"
@@ -60,7 +62,7 @@ class Description:
         return self.reference.height, self.reference.width
 
     def to_json(self) -> str:
-        return json.dumps({"format_version": FORMAT_VERSION, "input_size": self.input_size, **asdict(self)}, indent=1)
+        return json.dumps({"format_version": FORMAT_VERSION, "input_size": self.input_size, **asdict(self)})
 
 
 def read_description(path: Path, content: bytes | None = None) -> Description:

@@ -10,7 +10,6 @@ import numpy as np
 
 from pi_runtime.camera import Camera, check_frame_size
 from pi_runtime.decoding import Decoder
-from pi_runtime.description import Description
 from pi_runtime.errors import InputError
 from pi_runtime.geometry import Mount, Obstacles, nearest_obstacles, point_cloud
 from pi_runtime.network import Network, read_model
@@ -82,13 +81,16 @@ class DepthEstimator:
     def _new_decoder(self, camera: Camera | None, width: int, height: int) -> Decoder:
         check_frame_size(width, height)
         if camera is None:
-            camera = assumed_camera(self.description, width, height)
+            camera = Camera.from_fov(self.description.training_fov_deg, width, height)
             logger.warning(
                 "No camera given: assuming the training camera's %.1f degree view (focal length %.0f px at %dx%d). "
                 "With another lens every distance is off by the ratio of the focal lengths.",
                 *(self.description.training_fov_deg, camera.fx, width, height),
             )
         decoder = Decoder(self.description, camera.for_frame(width, height))
+        seen = np.prod(self.description.input_size) / (decoder.coarse.width * decoder.coarse.height)
+        if seen < 0.6:
+            logger.warning("The model's input takes in only %.0f %% of this frame. The rest will be NaN.", 100 * seen)
         excess = decoder.view.network.fx / self.description.focal_range_px[1]
         if excess > 1.05:
             logger.warning(
@@ -97,9 +99,3 @@ class DepthEstimator:
                 excess,
             )
         return decoder
-
-
-def assumed_camera(description: Description, width: int, height: int) -> Camera:
-    """The training camera's field of view across the frame's longer side."""
-    longer = max(width, height)
-    return Camera.from_focal(Camera.from_fov(description.training_fov_deg, longer, longer).fx, width, height)

@@ -39,6 +39,7 @@ def read_rgb(path: str | os.PathLike[str]) -> np.ndarray:
         upright = ImageOps.exif_transpose(image)
         if upright.mode == "F":
             raise ValueError("floating-point pixels have no agreed white level; save it with 8 or 16 bits")
-        if upright.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion would clip at 255.
-            upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+        if upright.mode.startswith("I"):  # 16-bit grey, which Pillow would clip at 255. Sensors fill 10 or 12 of them.
+            values = np.asarray(upright)
+            upright = Image.fromarray((values >> max(0, int(values.max()).bit_length() - 8)).astype(np.uint8))
         return np.asarray((upright.convert("RGBA") if upright.mode == "P" else upright).convert("RGB"))

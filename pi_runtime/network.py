@@ -32,6 +32,8 @@ def all_cores() -> int:
 
 def read_model(path: Path) -> tuple[bytes, Description]:
     """A model file's graph and description, both checked: an interpreter may crash on a damaged graph."""
+    if not path.is_file():
+        raise InputError(f"{path}: no such model file")
     with path.open("rb") as file:
         if file.read(8)[4:] != b"TFL3":
             raise InputError(f"{path}: not a TFLite model; `make export-tflite` writes one")

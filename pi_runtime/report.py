@@ -26,38 +26,46 @@ def main(argv: list[str] | None = None) -> None:
     with command_line():
         if options.json and options.json.exists():
             raise InputError(f"{options.json} exists; name a new file")
-        runs = [run for path in options.reports for run in read_runs(path)]
-        joined = []
+        reports = [read_runs(path) for path in options.reports]
+        runs, problems = [run for report in reports for run in report], []
         if options.meter_log:
             log = usb_log.read_log(options.meter_log, options.clock_offset)
-            joined = [join_log(run, log, options.meter_log.name, options.battery_wh) for run in runs]
+            problems = [join_log(report, log, options.meter_log.name, options.battery_wh) for report in reports]
         print(format_runs(runs))
         if options.json:
             write_runs(options.json, runs)
         if options.plot:
             write_plot(options.plot, runs)
-        if not all(joined):
-            sys.exit(
-                f"error: {options.meter_log} gives no measurement for {joined.count(False)} of the runs; see above"
-            )
+        if problem := next(filter(None, problems), None):
+            sys.exit(f"error: no measurement from {problem}")
 
 
-def join_log(run: Run, log: PowerTrace, name: str, battery_wh: float | None = None) -> bool:
-    """Give the run its energy from a log in Unix time, or the reason why it cannot have it."""
+def join_log(runs: list[Run], log: PowerTrace, name: str, battery_wh: float | None) -> str | None:
+    """Give one report's runs their energy from a log in Unix time, or say why not.
+
+    It is all or none: with the clock off by one run, each of the others would fit its neighbour's readings.
+    """
+    try:
+        joined = [_from_log(run, log, name, battery_wh or run["energy"]["battery_wh"]) for run in runs]
+    except MeterError as error:
+        for run in runs:
+            if not run["energy"]["measured"]:
+                run["energy"]["problem"] = f"{name}: {error}"
+        return f"{name}: {error}"
+    for run, (energy, timeline) in zip(runs, joined, strict=True):
+        run["energy"], run["timeline"]["watts"] = energy, timeline
+    return None
+
+
+def _from_log(run: Run, log: PowerTrace, name: str, battery_wh: float | None) -> tuple[dict, list]:
     trace = PowerTrace(log.times_s - run["started_unix_s"], log.watts)
     load, idle = run["window_s"], run["idle_window_s"]
-    battery_wh = battery_wh or run["energy"]["battery_wh"]
-    try:
-        energy = measured_energy(trace, f"the log {name}", usb_log.COVERS, load, idle, run["frames"], battery_wh)
-        if idle is None:
-            raise MeterError("this run has no idle baseline to check the clocks by; repeat it with `--meter log`")
-        usb_log.check_clocks(trace, load, idle)
-    except MeterError as error:
-        run["energy"]["problem"] = f"{name}: {error}"
-        return False
+    energy = measured_energy(trace, f"the log {name}", usb_log.COVERS, load, idle, run["frames"], battery_wh)
+    if idle is None:
+        raise MeterError("the run has no idle baseline to check the clocks by; repeat it with `--meter log`")
+    usb_log.check_clock(trace, began_s=idle[1])
     during = (trace.times_s >= 0) & (trace.times_s <= load[1])
-    run["energy"], run["timeline"]["watts"] = energy, thinned(trace.times_s[during], trace.watts[during])
-    return True
+    return energy, thinned(trace.times_s[during], trace.watts[during])
 
 
 if __name__ == "__main__":

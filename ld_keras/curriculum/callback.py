@@ -51,6 +51,11 @@ class CurriculumCallback(keras.callbacks.Callback):
 
     def dilate(self, labels: tf.Tensor) -> tf.Tensor:
         """The labels of the current syllabus while training; at any other time, the labels as they are."""
+        size = self.pacer.lesson.syllabus.label_size
+        fits = (self._window == 1) | tf.reduce_all(tf.shape(labels)[1:3] == size)
+        tf.debugging.Assert(
+            fits, [f"the curriculum's label_size is {size}, but the labels have shape", tf.shape(labels)]
+        )
         return dilate(labels, self._window, self.filling)
 
     def advance(self, loss: float) -> None:
@@ -74,6 +79,8 @@ class CurriculumCallback(keras.callbacks.Callback):
         return f"{self.pacer.progress.lesson + 1}/{len(self.pacer.lessons)} ({self.pacer.lesson.syllabus})"
 
     def on_train_begin(self, logs: dict | None = None) -> None:
+        if self.model is not None and self.model.steps_per_execution != 1:
+            raise ValueError("the curriculum follows every step's loss, so compile with steps_per_execution=1")
         self._training = True
         self._teach(True)
 

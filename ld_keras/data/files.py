@@ -36,10 +36,7 @@ def clean_depth(values: np.ndarray, unit_m: float) -> np.ndarray:
     """Stored values as metres, with every kind of "no label" as 0."""
     with np.errstate(over="ignore", invalid="ignore"):
         depth_m = np.multiply(values, unit_m, dtype=np.float32, casting="unsafe")
-    if values.dtype.kind == "f":
-        depth_m[~(np.isfinite(depth_m) & (depth_m > 0))] = 0
-    else:
-        depth_m[(values == _SATURATED) | (values < 0)] = 0
+        depth_m[~(np.isfinite(depth_m) & (depth_m > 0)) | (values == _SATURATED)] = 0
     return depth_m
 
 
@@ -91,6 +88,8 @@ class DepthMap:
             return clean_depth(np.array(self._array(path)), self.unit_m)
         with opened(path) as image:
             values = np.asarray(ImageOps.exif_transpose(image))
+        if values.dtype == np.uint16 and 0 < values.max() <= 255 < 1 / self.unit_m:
+            raise InputError(f"{path}: no value is above 255, so it is an 8-bit picture of depth saved with 16 bits")
         if self.rotated_bits:
             values = values.astype(np.uint16)
             values = values >> self.rotated_bits | values << (16 - self.rotated_bits)

@@ -45,7 +45,7 @@ def inspect(dataset: Dataset, max_depth_m: float) -> Inspection:
                 found.problems.append(reading)
                 continue
             found.readings.append(reading)
-            tally.add(frame.name, reading.depths_m)
+            tally.add(frame, reading.depths_m)
             if reading.density:
                 found.labelled.append(frame)
             else:

@@ -1,5 +1,6 @@
 """The one kind of sample that every reader yields, and the data set that holds them."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
@@ -54,10 +55,15 @@ class Dataset:
     missing_train: Sequence[str] = ()  # Files that a list or a partner file promises, and that are absent.
     missing_val: Sequence[str] = ()
     unused: Sequence[Frame] = ()  # In neither part: a gap in time, or more validation frames than are needed.
-    is_test_set: bool = False  # Published for testing, so a model that has not trained on it is scored on all of it.
+    is_test_set: bool = False  # Published for testing, so all that a model has not trained on is scored.
     simulated: bool = False
     notes: tuple[str, ...] = ()  # What a report on this data must say.
 
     @property
     def frames(self) -> list[Frame]:
         return [*self.train, *self.val, *self.unused]
+
+
+def name_hash(name: str) -> int:
+    """Stands for a frame's or a recording's name in stored files, where a user's paths do not belong."""
+    return zlib.crc32(name.encode(errors="replace"))

@@ -14,6 +14,10 @@ logger = logging.getLogger(__name__)
 MAX_SKIPPED_SHARE = 0.02
 
 
+def allowed_losses(frames: int) -> float:
+    return min(max(1, MAX_SKIPPED_SHARE * frames), frames - 1)
+
+
 class Sampler:
     """Draws recordings by the square root of their length, so that a few long ones do not make up the training set.
 
@@ -31,14 +35,13 @@ class Sampler:
     def draw(self, rng: np.random.Generator) -> Sample:
         while True:
             index = np.searchsorted(self._cumulative_weight, rng.random() * self._cumulative_weight[-1])
-            for _, sample in self.readable([self._frames[index]]):
+            for sample in self.readable([self._frames[index]]):
                 return sample
 
-    def readable(self, frames: Iterable[Frame]) -> Iterator[tuple[str, Sample]]:
-        """The name and the sample of each frame that can be read."""
+    def readable(self, frames: Iterable[Frame]) -> Iterator[Sample]:
         for frame in frames:
             try:
-                yield frame.name, frame.load()
+                yield frame.load()
             except InputError as error:
                 self._skip(frame, error)
 
@@ -46,8 +49,7 @@ class Sampler:
         if frame.name not in self.skipped:
             self.skipped.add(frame.name)
             logger.warning("skipping a training frame: %s", error)
-        allowed = min(max(1, MAX_SKIPPED_SHARE * len(self._frames)), len(self._frames) - 1)
-        if len(self.skipped) > allowed:
+        if len(self.skipped) > allowed_losses(len(self._frames)):
             self.failure = InputError(
                 f"{len(self.skipped)} of {len(self._frames)} training frames cannot be read, which is past the limit "
                 f"of {MAX_SKIPPED_SHARE:.0%}. The last: {error}"

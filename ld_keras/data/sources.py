@@ -64,6 +64,13 @@ def _read_folder(folder: Path, unit_m: float | None, train_list: str | None, val
     train = Path(train_list) if train_list else here.get("train.txt")
     val = Path(val_list) if val_list else here.get("val.txt")
     if train or val:
+        if manifest.NAME in here:
+            described = ManifestFile(here[manifest.NAME], unit_m)
+            if described.keys.model_fields_set - {"depth_unit_m", "format_version"}:
+                raise InputError(
+                    f"{described.path}: beside lists, which give camera and split, it may only have the unit"
+                )
+            unit_m = described.unit_m
         return lists.read_lists(folder, train, val, unit_m)
     if manifest.NAME in here:
         return _read_file(here[manifest.NAME], unit_m)

@@ -3,7 +3,6 @@
 import itertools
 import os
 import re
-import zlib
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -11,12 +10,14 @@ from typing import TypeVar
 
 import numpy as np
 
-from ld_keras.data.sample import Dataset, Frame
+from ld_keras.data.sample import Dataset, Frame, name_hash
 from pi_runtime import InputError
 
 VAL_SHARE = 0.15
 MAX_VAL_FRAMES = 500  # Of our own splits: more would slow validation and tell no more.
 GAP_SHARE = 0.05  # Of a single recording, left out between its two parts: neighbouring frames are near copies.
+
+_ROLE_FOLDER = re.compile(r"(rgb|colou?r|images?|imgs?|left|right|data|cam(era)?)_?\d*", re.IGNORECASE)
 
 Item = TypeVar("Item")
 
@@ -29,6 +30,16 @@ def spread(items: Sequence[Item], count: int) -> list[Item]:
 def natural_order(name: str) -> list:
     """Sorts frame9 before frame10, and the time 1.25 before 1.5."""
     return [float(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+(?:\.[0-9]+)?)", name))]
+
+
+def time_order(frame: Frame) -> list:
+    """Within a recording. By the file's own name, so that the frames of its several cameras fall together."""
+    return natural_order(os.path.basename(frame.name))
+
+
+def recording_of(folder: str) -> str:
+    """A folder's path without the levels that say only what a file is, or which of a rig's cameras took it."""
+    return "/".join(part for part in folder.split("/") if not _ROLE_FOLDER.fullmatch(part)) or "."
 
 
 def split(dataset: Dataset, held_out: Collection[str] = ()) -> Dataset:
@@ -67,7 +78,7 @@ def _gap(frames: int) -> int:
 def _share_of(recordings: dict[str, list[Frame]], frames_wanted: float) -> set[str]:
     """Recordings that hold about this many frames; never all of them."""
     chosen, count = set(), 0
-    for name in sorted(recordings, key=lambda name: zlib.crc32(name.encode(errors="replace"))):
+    for name in sorted(recordings, key=name_hash):
         if count < frames_wanted and count + len(recordings[name]) <= 2 * frames_wanted:
             chosen.add(name)
             count += len(recordings[name])
@@ -95,7 +106,7 @@ def without_leaks(dataset: Dataset) -> Dataset:
 
 
 def _with_gap(dataset: Dataset) -> Dataset:
-    frames = sorted([*dataset.train, *dataset.val], key=lambda frame: natural_order(frame.name))
+    frames = sorted([*dataset.train, *dataset.val], key=time_order)
     val_ids, gap = set(map(id, dataset.val)), _gap(len(frames))
     is_val = [id(frame) in val_ids for frame in frames]
     near_val = np.convolve(is_val, np.ones(2 * gap + 1))[gap:-gap] > 0.5

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ld_keras.data.checks import RangeTally
 from ld_keras.data.labels import label_points
 from ld_keras.data.sample import Sample
 from pi_runtime import Camera, InputError
@@ -28,14 +27,12 @@ class Survey:
     typical_depth_m: float  # The geometric mean.
 
 
-def survey(samples: Iterable[tuple[str, Sample]], max_depth_m: float) -> Survey:
+def survey(samples: Iterable[Sample], max_depth_m: float) -> Survey:
     cameras, extents, log_means = [], [], []
     totals, counts = np.zeros((2, _MEAN_MAP_SIZE[0] * _MEAN_MAP_SIZE[1]))
-    tally = RangeTally(max_depth_m)
-    for name, sample in samples:
+    for sample in samples:
         columns, rows, depths = label_points(sample.depth_m)
         kept = np.flatnonzero(depths <= max_depth_m)
-        tally.add(name, depths)
         if not kept.size:
             continue
         if kept.size > _POINTS_PER_FRAME:
@@ -49,7 +46,6 @@ def survey(samples: Iterable[tuple[str, Sample]], max_depth_m: float) -> Survey:
         cells = cell_row * _MEAN_MAP_SIZE[1] + ((columns + 0.5) * _MEAN_MAP_SIZE[1] / camera.width).astype(int)
         totals += np.bincount(cells, np.log(depths), totals.size)
         counts += np.bincount(cells, minlength=counts.size)
-    tally.check()
     if not cameras:
         raise InputError("no training frame has a label; `ld-keras inspect` shows what was read")
     left, right, bottom, top = np.quantile(extents, 1 - _TRUSTED_SHARE, axis=0).tolist()

@@ -12,12 +12,13 @@ import numpy as np
 from tqdm import tqdm
 
 from ld_keras.data.checks import RangeTally
-from ld_keras.data.sample import Dataset, Frame, Sample
+from ld_keras.data.sample import Dataset, Frame, Sample, name_hash
 from ld_keras.evaluation.metrics import HEADINGS, averaged, depth_metrics
 from ld_keras.evaluation.protocols import MIN_DEPTH_M, PROTOCOLS
 from ld_keras.model_file import TrainedModel
 from pi_runtime import InputError
 from pi_runtime.decoding import Decoder
+from pi_runtime.description import Description
 
 logger = logging.getLogger(__name__)
 
@@ -43,12 +44,20 @@ class Predictor:
 
 
 def evaluate(
-    model: TrainedModel, dataset: Dataset, protocol: str | None = None, flip: bool = False, align: bool = False
+    model: TrainedModel,
+    dataset: Dataset,
+    protocol: str | None = None,
+    flip: bool = False,
+    align: bool = False,
+    range_m: float | None = None,
 ) -> dict[str, Any]:
-    """The report on `dataset.val`. Metrics are taken per image and averaged; the distance bands pool pixels."""
+    """The report on `dataset.val`. Metrics are taken per image and averaged; the distance bands pool pixels.
+
+    `range_m` stands in for the model's range under a protocol that has none, so that two models can be compared.
+    """
     name, description = protocol or dataset.protocol, model.description
     rules, predict = PROTOCOLS[name], Predictor(model, flip)
-    max_depth_m = rules.max_depth_m or description.depth_range_m[1]
+    max_depth_m = rules.max_depth_m or range_m or description.depth_range_m[1]
     scores, baseline, unreadable = [], [], list[str]()
     tally = RangeTally(max_depth_m)
     bands, outside_view = np.zeros((3, len(_BAND_EDGES_M) - 1)), 0
@@ -56,7 +65,7 @@ def evaluate(
         sample = _load(frame, unreadable)
         if sample is None:
             continue
-        tally.add(frame.name, sample.depth_m[sample.depth_m > 0])
+        tally.add(frame, sample.depth_m[sample.depth_m > 0])
         if not (mask := rules.scored(sample.depth_m, max_depth_m)).any():
             continue
         labels, predicted = sample.depth_m[mask], predict(sample)[mask]
@@ -95,8 +104,21 @@ def evaluate(
         "frames_missing": len(dataset.missing_val),
         "unreadable_frames": unreadable,
         "labels_outside_view": outside_view / bands[0].sum(),
-        "notes": list(dataset.notes),
+        "notes": [*dataset.notes, *_leak_notes(dataset, description)],
     }
+
+
+def unseen(frames: Sequence[Frame], description: Description) -> list[Frame]:
+    """The frames of recordings that the model has not trained on."""
+    seen = set(description.training_recordings)
+    return [frame for frame in frames if name_hash(frame.recording) not in seen]
+
+
+def _leak_notes(dataset: Dataset, description: Description) -> list[str]:
+    split_in_time = {frame.recording for frame in dataset.train}
+    held_out = [frame for frame in dataset.val if frame.recording not in split_in_time]
+    count = len(held_out) - len(unseen(held_out, description))
+    return [f"{count} scored frames are of recordings named like ones that the model trained on."] * bool(count)
 
 
 def score_summary(report: dict[str, Any]) -> dict[str, Any]:

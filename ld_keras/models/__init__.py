@@ -6,9 +6,10 @@ from ld_keras.models.registry import (
     build,
     encoded_output,
     gmac,
+    keep_metres,
+    measure_statistics,
     parameter_count,
     start_at_depth,
-    start_statistics,
 )
 
 __all__ = [
@@ -17,7 +18,8 @@ __all__ = [
     "build",
     "encoded_output",
     "gmac",
+    "keep_metres",
+    "measure_statistics",
     "parameter_count",
     "start_at_depth",
-    "start_statistics",
 ]

@@ -1,7 +1,7 @@
 """The table of named models, and what can be asked of any of them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -72,21 +72,28 @@ def start_at_depth(model: keras.Model, depth_m: float) -> None:
         head.bias.assign([math.log(depth_m)])
 
 
+def keep_metres(model: keras.Model, old_range_m: float, new_range_m: float) -> None:
+    """Weights that gave a share of another range go on giving the same metres, as nearly as a sigmoid can."""
+    if MODELS[model.name].encoding == "sigmoid":
+        head = model.get_layer(_ENCODED)
+        head.bias.assign(head.bias + math.log(old_range_m / new_range_m))
+
+
 def batch_norms(model: keras.Model) -> list[layers.BatchNormalization]:
     nested = [norm for layer in model.layers if isinstance(layer, keras.Model) for norm in batch_norms(layer)]
     return [*nested, *(layer for layer in model.layers if isinstance(layer, layers.BatchNormalization))]
 
 
-def start_statistics(model: keras.Model, pictures: np.ndarray) -> None:
-    """Set batch norm's moving statistics from these pictures.
+def measure_statistics(model: keras.Model, batches: Iterable[np.ndarray]) -> None:
+    """Set batch norm's moving statistics to their mean over these batches.
 
-    From their defaults, a new network's activations die away in inference until hundreds of steps have replaced them,
-    so that a short run could be neither scored nor quantized.
+    Moving ones lag behind the weights. After a short run they lag so far that inference gives nonsense.
     """
     momenta = {norm: norm.momentum for norm in batch_norms(model)}
-    for norm in momenta:
-        norm.momentum = 0.0
-    model(pictures.astype(np.float32), training=True)
+    for count, pixels in enumerate(batches):
+        for norm in momenta:
+            norm.momentum = count / (count + 1)
+        model(keras.ops.cast(pixels, "float32"), training=True)
     for norm, momentum in momenta.items():
         norm.momentum = momentum
 

@@ -2,10 +2,10 @@
 
 import json
 import logging
-import shutil
 import zipfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,7 @@ _KEPT = 2  # The second is for a disk that damages the first.
 class State:
     """What is not in a variable. The data order and the learning rate follow from the step."""
 
-    data_fingerprint: int
+    data_fingerprint: dict[str, Any]
     history: list[dict[str, Any]] = field(default_factory=list)
     curriculum: dict[str, Any] = field(default_factory=dict)
     skipped_frames: list[str] = field(default_factory=list)
@@ -38,15 +38,15 @@ class State:
 
 
 class Checkpoints:
-    def __init__(self, run_folder: Path, variables: Sequence[keras.Variable]) -> None:
-        self._folder, self._variables = run_folder / "checkpoints", variables
+    def __init__(self, folder: Path, variables: Sequence[keras.Variable]) -> None:
+        self._folder, self._variables = folder, variables
 
     def save(self, state: State) -> None:
         values = [variable.numpy() for variable in self._variables]
         if not all(np.isfinite(value).all() for value in values):
             raise InputError(f"the weights are not finite at step {state.step}; the last good checkpoint is kept")
         self._folder.mkdir(exist_ok=True)
-        text = json.dumps({"format_version": FORMAT_VERSION, **asdict(state)}).encode()
+        text = json.dumps({"format_version": FORMAT_VERSION, **vars(state)}).encode()
         path = self._folder / f"step-{state.step:09d}.npz"
         with written_whole(path) as scratch:
             np.savez(scratch, *values, state=np.frombuffer(text, np.uint8))
@@ -76,7 +76,10 @@ class Checkpoints:
         return None
 
     def discard(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        for path in [*self._newest_first(), *self._folder.glob(".partial-step-*")]:
+            path.unlink()
+        with suppress(OSError):  # Whatever else was put there stays.
+            self._folder.rmdir()
 
     def _newest_first(self) -> list[Path]:
         return sorted(self._folder.glob("step-*.npz"), reverse=True)

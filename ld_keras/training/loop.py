@@ -62,7 +62,7 @@ def fit(
             if bad_in_a_row == min(MAX_BAD_STEPS_IN_A_ROW, recipe.steps):
                 raise InputError(
                     f"training diverged: {bad_in_a_row} steps in a row were not finite. The last good checkpoint is "
-                    f"kept. Try a learning_rate below {recipe.learning_rate:g}"
+                    f"kept. Try a learning_rate below {recipe.learning_rate:g} in a new RUN"
                 )
 
             state.history.append(row)
@@ -80,7 +80,7 @@ def fit(
                     recorder.save(state)
             show(f"loss {loss:.3f}, syllabus {course}")
             if stop:
-                logger.info("Stopped at step %d. The same command continues the run.", step)
+                logger.info("Stopped at step %d. The same command continues from the last checkpoint.", step)
                 raise KeyboardInterrupt
     course.on_train_end()
 

@@ -3,9 +3,8 @@
 import math
 import re
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
-import pydantic
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from ld_keras.data.sample import Dataset
@@ -63,12 +62,6 @@ class Recipe(Settings):
     checkpoint_every: PositiveInt = 100
     validate_every: PositiveInt = 500
 
-    @pydantic.model_validator(mode="after")
-    def _crop_fits(self) -> Self:
-        if self.crop_size and (self.crop_size[0] > self.input_size[0] or self.crop_size[1] > self.input_size[1]):
-            raise ValueError(f"crop_size {list(self.crop_size)} is larger than input_size {list(self.input_size)}")
-        return self
-
     @property
     def training_size(self) -> tuple[int, int]:
         return self.crop_size or self.input_size
@@ -77,6 +70,15 @@ class Recipe(Settings):
         if self.data is None:
             raise InputError("this recipe needs data: give DATA=folder")
         return open_dataset(self.data, self.depth_unit_m, self.train_list, self.val_list)
+
+    def with_data_at(self, folder: str) -> "Recipe":
+        """For data that has moved. Lists that were inside it have moved with it."""
+        moved = {
+            key: str(folder / Path(path).relative_to(self.data))
+            for key, path in (("train_list", self.train_list), ("val_list", self.val_list))
+            if path and self.data and Path(path).is_relative_to(self.data)
+        }
+        return self.model_copy(update={"data": folder, **moved})
 
     def rate_at(self, step: int) -> float:
         """The decoder's learning rate at a step, counted from 0."""
@@ -101,6 +103,8 @@ def resolve(name_or_file: str | None, changes: dict[str, Any]) -> tuple[str, Rec
         recipe = validated(Recipe, shape | {"max_depth_m": source.depth_range_m[1]} | fields, "SET")
     elif path.stem == FINE_TUNING:
         raise InputError("fine-tuning needs a model to start from: give FROM=run")
+    if any(crop > side for crop, side in zip(recipe.training_size, recipe.input_size, strict=True)):
+        raise InputError(f"{path}: crop_size {recipe.crop_size} is larger than input_size {recipe.input_size}")
     return path.stem, recipe
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import logging
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +15,7 @@ from ld_keras.data.sampling import Sampler
 from ld_keras.data.splitting import spread
 from ld_keras.evaluation.scoring import evaluate, score_summary
 from ld_keras.model_file import KERAS_NAME, TrainedModel, append_description, keras_network
+from ld_keras.models import measure_statistics
 from ld_keras.pictures import draw_loss, draw_panels
 from ld_keras.training.checkpoint import Checkpoints, State
 from ld_keras.training.run import Run
@@ -48,7 +50,8 @@ class RunRecorder:
         self._tensorboard = tf.summary.create_file_writer(str(run.folder / "tensorboard"), flush_millis=10_000)
 
     def validate(self) -> dict[str, float]:
-        report = self._evaluate()
+        self._keeper.set_weights(self._learner.get_weights())
+        report = evaluate(self._model, self._dataset)
         logger.info("validation: AbsRel %.3f, delta1 %.3f", report["abs_rel"], report["delta1"])
         return {f"val_{name}": report[name] for name in _VALIDATED}
 
@@ -62,9 +65,11 @@ class RunRecorder:
         self._checkpoints.save(state)
         self._write_history(state.history)
 
-    def finish(self, state: State, extra: dict[str, Any]) -> dict[str, Any]:
+    def finish(self, state: State, pictures: Iterable[np.ndarray], extra: dict[str, Any]) -> dict[str, Any]:
         """Score and save the last step's weights. Validation never picks among them."""
-        report, folder = self._evaluate(), self._run.folder
+        self._keeper.set_weights(self._learner.get_weights())
+        measure_statistics(self._keeper, pictures)
+        report, folder = evaluate(self._model, self._dataset), self._run.folder
         final = {f"val_{name}": report[name] for name in _VALIDATED}
         state.history[-1] |= final
         self.log({"step": state.step, **final})
@@ -87,10 +92,6 @@ class RunRecorder:
         write_json(self._run.metrics_file, report)
         self._checkpoints.discard()
         return report
-
-    def _evaluate(self) -> dict[str, Any]:
-        self._keeper.set_weights(self._learner.get_weights())
-        return evaluate(self._model, self._dataset)
 
     def _trusted_metres(self, sample: Sample) -> np.ndarray:
         decoder = Decoder(self._model.description, sample.camera)

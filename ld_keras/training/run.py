@@ -1,6 +1,7 @@
 """A run's folder: which one a command gets, and who may write it."""
 
 import itertools
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -30,6 +31,14 @@ class Run:
         return self.folder / "metrics.json"
 
     @property
+    def checkpoint_folder(self) -> Path:
+        return self.folder / "checkpoints"
+
+    @property
+    def under_way(self) -> bool:
+        return not self.finished and any(self.checkpoint_folder.glob("step-*.npz"))
+
+    @property
     def finished(self) -> bool:
         """The metrics are written last."""
         return self.metrics_file.exists()
@@ -39,14 +48,17 @@ class Run:
 
     def refusal(self, recipe: Recipe) -> str | None:
         """Why this recipe cannot start or continue here, if it cannot."""
-        if not self.recipe_file.exists():
-            ours = (".lock", f".partial-{self.recipe_file.name}")
-            occupied = self.folder.is_file() or any(path.name not in ours for path in self.folder.glob("*"))
-            return "is not empty and is not a run" if occupied else None
         if self.finished:
             return "holds a finished run, which is never overwritten"
-        changed = differences(self.recipe(), recipe)
-        return f"holds an unfinished run of another recipe ({'; '.join(changed)})" if changed else None
+        if self.under_way:
+            changed = differences(self.recipe(), recipe)
+            return f"holds an unfinished run of another recipe ({'; '.join(changed)})" if changed else None
+        # Otherwise it may hold only what a start of this very recipe leaves before its first checkpoint.
+        for path in [self.folder] if self.folder.is_file() else self.folder.rglob("*"):
+            ours = path.is_dir() or path.name.startswith((".lock", ".partial-", "events.out.tfevents."))
+            if not ours and not (path == self.recipe_file and path.read_bytes() == _resolved(recipe).encode()):
+                return f"is not empty, and is not a run of this recipe: it holds {path.name}"
+        return None
 
     @contextmanager
     def claimed(self, recipe: Recipe) -> Iterator[None]:
@@ -60,8 +72,7 @@ class Run:
             choose_run(recipe, self.folder)  # Again, now that nobody else can change the answer.
             if not self.recipe_file.exists():
                 with written_whole(self.recipe_file) as scratch:
-                    fields = recipe.model_dump(mode="json")
-                    scratch.write_text(yaml.safe_dump(fields, sort_keys=False, default_flow_style=None))
+                    scratch.write_text(_resolved(recipe))
             yield
 
     def mark_latest(self) -> None:
@@ -73,17 +84,20 @@ class Run:
             _LATEST.symlink_to(self.folder.resolve().name if inside else self.folder.resolve())
 
 
+def _resolved(recipe: Recipe) -> str:
+    return yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False, default_flow_style=None)
+
+
 def choose_run(recipe: Recipe, folder: Path | None, name: str = "run") -> Run:
-    """The folder asked for. Else this recipe's unfinished run under runs/, or the first free name there."""
-    if folder is not None:
-        if reason := Run(folder).refusal(recipe):
-            raise InputError(f"{folder} {reason}. Choose another folder with RUN=")
-        return Run(folder)
-    for path in sorted(RUNS.glob("*/recipe.yaml")):
-        if path.parent.name.startswith(name) and not Run(path.parent).refusal(recipe):
-            return Run(path.parent)
-    runs = (Run(RUNS / (name if number == 1 else f"{name}-{number}")) for number in itertools.count(1))
-    return next(run for run in runs if not run.refusal(recipe))
+    """The folder asked for. Else the unfinished run of this name under runs/, or the first free name there."""
+    if folder is None:
+        named = [Run(path) for path in sorted(RUNS.glob("*")) if re.fullmatch(rf"{re.escape(name)}(-\d+)?", path.name)]
+        fresh = (Run(RUNS / (name if number == 1 else f"{name}-{number}")) for number in itertools.count(1))
+        under_way = sorted((run for run in named if run.under_way), key=lambda run: bool(run.refusal(recipe)))
+        folder = next(itertools.chain(under_way, (run for run in fresh if not run.refusal(recipe)))).folder
+    if reason := Run(folder).refusal(recipe):
+        raise InputError(f"{folder} {reason}. Choose another folder with RUN=")
+    return Run(folder)
 
 
 def latest_run() -> Run:

@@ -3,7 +3,6 @@
 import logging
 import math
 import statistics
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -11,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from ld_keras import models
@@ -19,15 +17,16 @@ from ld_keras.curriculum import CurriculumCallback
 from ld_keras.curriculum.pacing import Progress
 from ld_keras.data.augment import Augmenter, Framing
 from ld_keras.data.pipeline import batches
-from ld_keras.data.sample import Dataset
+from ld_keras.data.sample import Dataset, name_hash
 from ld_keras.data.sampling import Sampler
 from ld_keras.data.splitting import spread
 from ld_keras.data.survey import SURVEYED_FRAMES, Survey, survey
 from ld_keras.evaluation.protocols import MIN_DEPTH_M
 from ld_keras.evaluation.scoring import evaluate, score_summary
-from ld_keras.model_file import load_keras, model_path, open_model
+from ld_keras.model_file import affordable_frames, load_keras, model_path, open_model
 from ld_keras.training.checkpoint import Checkpoints, State
 from ld_keras.training.devices import Devices
+from ld_keras.training.fingerprint import change_since, fingerprint
 from ld_keras.training.loop import fit
 from ld_keras.training.recipe import Recipe
 from ld_keras.training.recorder import RunRecorder
@@ -35,11 +34,8 @@ from ld_keras.training.run import Run
 from ld_keras.training.step import Stepper
 from pi_runtime import InputError
 from pi_runtime.description import Description, read_description
-from pi_runtime.view import View
 
 logger = logging.getLogger(__name__)
-
-_STATISTICS_FRAMES = 4
 
 
 def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[str, Any] | None:
@@ -56,12 +52,9 @@ def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[
     )
     description = describe(recipe, dataset, framing, facts, keeper)
     if recipe.init_from:
-        _take_weights(keeper, Path(recipe.init_from))
+        _take_weights(keeper, Path(recipe.init_from), recipe.max_depth_m)
     else:
         models.start_at_depth(keeper, facts.typical_depth_m)
-        samples = (sampler.draw(np.random.default_rng(index)) for index in range(_STATISTICS_FRAMES))
-        pictures = [View(each.camera, framing.whole_view(each.camera)).fit(each.rgb) for each in samples]
-        models.start_statistics(keeper, np.array(pictures))
     with devices.strategy.scope():
         learner = _learner(keeper, recipe, devices)
         steps_per_pass = math.ceil(len(dataset.train) / recipe.batch_size)
@@ -86,11 +79,12 @@ def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[
     )
     extra = {}
     if recipe.init_from and devices.is_chief:
-        extra["before_fine_tuning"] = score_summary(evaluate(open_model(Path(recipe.init_from)), dataset))
+        before = evaluate(open_model(Path(recipe.init_from)), dataset, range_m=recipe.max_depth_m)
+        extra["before_fine_tuning"] = score_summary(before)
         logger.info("before fine-tuning: AbsRel %.3f", extra["before_fine_tuning"]["abs_rel"])
 
     with run.claimed(recipe) if devices.is_chief else nullcontext():
-        checkpoints = Checkpoints(run.folder, stepper.variables)
+        checkpoints = Checkpoints(run.checkpoint_folder, stepper.variables)
         state = _resume(run, checkpoints, dataset, course, sampler, devices)
         recorder = (
             RunRecorder(run, learner, keeper, description, facts.mean_depth_m, dataset, sampler, checkpoints)
@@ -103,7 +97,11 @@ def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[
         )
         with _plain_errors(sampler, run):
             fit(recipe, stepper, course, stream, state, recorder)
-            report = recorder.finish(state, extra) if recorder else None
+            report = (
+                recorder.finish(state, _whole_batches(recipe, sampler, augment, description, len(dataset.train)), extra)
+                if recorder
+                else None
+            )
             devices.agree(state.step)  # A worker that left early would look like a failure to the chief.
         return report
 
@@ -111,10 +109,10 @@ def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[
 def describe(recipe: Recipe, dataset: Dataset, framing: Framing, facts: Survey, model: keras.Model) -> Description:
     views = sorted((framing.whole_view(camera) for camera in facts.cameras), key=lambda view: view.fx)
     reference = views[len(views) // 2]
-    layouts = {dataset.layout}
+    recordings = {name_hash(frame.recording) for frame in dataset.train}
     if recipe.init_from:
         source = read_description(model_path(Path(recipe.init_from)))
-        layouts.update(source.training_layouts)
+        recordings.update(source.training_recordings)
         # The weights give depth for the focal length that they were trained at, so that one stays the reference.
         reference = replace(reference, fx=source.reference.fx, fy=source.reference.fy)
     return Description(
@@ -127,17 +125,29 @@ def describe(recipe: Recipe, dataset: Dataset, framing: Framing, facts: Survey, 
         training_fov_deg=statistics.median(camera.fov_deg for camera in facts.cameras),
         trusted=facts.trusted,
         training_data=dataset.name,
-        training_layouts=tuple(sorted(layouts)),
+        training_recordings=tuple(sorted(recordings)),
         parameters=models.parameter_count(model),
         gmac=models.gmac(model),
     )
 
 
-def _take_weights(model: keras.Model, source: Path) -> None:
+def _whole_batches(
+    recipe: Recipe, sampler: Sampler, augment: Augmenter, description: Description, frames: int
+) -> tf.data.Dataset:
+    """Training pictures at the inference size, for batch norm's final statistics."""
+    count = affordable_frames(description, most=min(256, 2 * frames))
+    size = min(recipe.batch_size, count)
+    whole = replace(augment, framing=replace(augment.framing, crop_size=recipe.input_size))
+    steps = range(recipe.steps, recipe.steps + count // size)
+    return batches(sampler, whole, size, steps, recipe.seed).map(lambda pixels, _: pixels)
+
+
+def _take_weights(model: keras.Model, source: Path, max_depth_m: float) -> None:
     trained, description = load_keras(model_path(source))
     if [weight.shape for weight in trained.weights] != [weight.shape for weight in model.weights]:
         raise InputError(f"{source}: its {description.model} model has other layers than this recipe's model and width")
     model.set_weights(trained.get_weights())
+    models.keep_metres(model, description.depth_range_m[1], max_depth_m)
 
 
 def _learner(keeper: keras.Model, recipe: Recipe, devices: Devices) -> keras.Model:
@@ -156,14 +166,10 @@ def _learner(keeper: keras.Model, recipe: Recipe, devices: Devices) -> keras.Mod
 def _resume(
     run: Run, checkpoints: Checkpoints, dataset: Dataset, course: CurriculumCallback, sampler: Sampler, devices: Devices
 ) -> State:
-    fingerprint = 0
-    for frame in dataset.train:
-        fingerprint = zlib.crc32(frame.name.encode(errors="replace"), fingerprint)
-    state = checkpoints.restore() or State(fingerprint)
-    if state.data_fingerprint != fingerprint:
+    state = checkpoints.restore() or State(fingerprint(dataset))
+    if state.step and (change := change_since(state.data_fingerprint, dataset)):
         raise InputError(
-            f"{run.folder}: the training frames are not those that this run began with. "
-            "Put them back, or choose another folder with RUN="
+            f"{run.folder}: since it began, {change}. Put the data back, or choose another folder with RUN="
         )
     if not devices.agree(state.step):
         raise InputError(f"{run.folder}: the workers found different checkpoints. They must all see this folder")

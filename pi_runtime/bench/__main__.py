@@ -7,6 +7,7 @@ import logging
 import signal
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
@@ -18,8 +19,8 @@ from pi_runtime.camera import Camera, check_frame_size
 from pi_runtime.energy.meters import MeterError, choose_meter
 from pi_runtime.energy.trace import MIN_WINDOW_S
 from pi_runtime.errors import command_line, positive
-from pi_runtime.estimator import DepthEstimator, assumed_camera
-from pi_runtime.files import check_report_path
+from pi_runtime.estimator import DepthEstimator
+from pi_runtime.files import check_report_path, written_whole
 from pi_runtime.locate import find_model
 from pi_runtime.network import read_model
 
@@ -72,30 +73,32 @@ def _bench(options: argparse.Namespace) -> None:
     check_frame_size(width, height)
     lens = as_lens(given)
     # Every model is checked before any is timed.
-    descriptions = [read_model(model)[1] for model in models]
-    cameras = [lens(width, height) if lens else assumed_camera(each, width, height) for each in descriptions]
+    fovs_deg = [read_model(model)[1].training_fov_deg for model in models]
+    cameras = [lens(width, height) if lens else Camera.from_fov(fov_deg, width, height) for fov_deg in fovs_deg]
     report = options.json or _new_report_path()
     check_report_path(report)
     plan, runs = _plan(options), list[Run]()
     report.parent.mkdir(parents=True, exist_ok=True)
     frames_path = report.with_suffix(".frames.csv")
-    with frames_path.open("w", newline="") as file:
+    # An earlier report of this name stays whole until there is a run to replace it with.
+    with written_whole(frames_path) as scratch, scratch.open("w", newline="") as file:
         csv.writer(file).writerow(["run", "unix_time_s", *(f"{stage}_ms" for stage in STAGES), "total_ms"])
-        try:
-            for (model, camera), threads in itertools.product(
-                zip(models, cameras, strict=True), options.threads or [None]
-            ):
+        cases = list(itertools.product(zip(models, cameras, strict=True), options.threads or [None]))
+        with suppress(KeyboardInterrupt):
+            for (model, camera), threads in cases:
                 board.reset_peak_memory()
                 logger.info("Timing %s for %g s.", model, plan.seconds)
                 runs.append(measure(DepthEstimator(model, threads), camera, plan, _frame_logger(file, len(runs) + 1)))
                 write_runs(report, runs)
                 if runs[-1]["interrupted"]:
-                    raise KeyboardInterrupt
-        finally:
-            if runs:
-                print(f"{format_runs(runs)}\n\nWrote {report} and {frames_path}.")
-                if options.plot:
-                    write_plot(options.plot, runs)
+                    break
+        if not runs:
+            raise KeyboardInterrupt
+    print(f"{format_runs(runs)}\n\nWrote {report} and {frames_path}.")
+    if options.plot:
+        write_plot(options.plot, runs)
+    if len(runs) < len(cases) or runs[-1]["interrupted"]:
+        raise KeyboardInterrupt
 
 
 def _plan(options: argparse.Namespace) -> Plan:

@@ -134,6 +134,8 @@ def write_plot(path: Path, runs: list[Run]) -> None:
         range=(0, upper("latency_ms")),
         secondary_range=(0, upper("watts")),
         show_dots=False,
+        show_y_guides=False,
+        stroke_style={"width": 2},
         legend_at_bottom=True,
         truncate_legend=-1,
         height=420,
@@ -142,6 +144,7 @@ def write_plot(path: Path, runs: list[Run]) -> None:
     )
     for number, run in enumerate(runs, 1):
         label = f"#{number} {run['model']['name']}, {run['threads']} threads"
+        label += ", THROTTLED" * bool(run["health"]["throttled"])
         chart.add(f"{label}: ms", [tuple(point) for point in run["timeline"]["latency_ms"]])
         if run["timeline"]["watts"]:
             chart.add(f"{label}: W", [tuple(point) for point in run["timeline"]["watts"]], secondary=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from pi_runtime.board import hwmon_devices, read_integer, read_line, sysfs, vcgencmd
+from pi_runtime.errors import InputError
 
 
 class MeterError(Exception):
@@ -67,7 +68,10 @@ class Ina:
                 f"would read ten times too high. Set it with `echo 100000 | sudo tee {self._folder}/shunt_resistor`, "
                 "or give the real value with --shunt-ohms"
             )
-        return driver_ohms, self._shunt_ohms or driver_ohms
+        true_ohms = self._shunt_ohms or driver_ohms
+        if not 0.0005 <= true_ohms <= 0.5:
+            raise MeterError(f"{self.name}: {true_ohms:g} ohm is no shunt for a Pi. The marking R100 means 0.1 ohm")
+        return driver_ohms, true_ohms
 
 
 class Pmic:
@@ -137,7 +141,7 @@ def choose_meter(wanted: str | None, shunt_ohms: float | None) -> Meter | None:
     meters = [meter for meter in present if wanted is None or wanted in meter.name]
     names = ", ".join(meter.name for meter in present) or "none"
     if not meters and wanted:
-        raise MeterError(f"no meter is called {wanted!r} (present: {names})")
+        raise InputError(f"no meter is called {wanted!r} (present: {names})")
     if sum(isinstance(meter, Ina) for meter in meters) > 1:
         raise MeterError(f"several sensors are present ({names}): say which feeds the Pi, as in --meter hwmon2")
     if not meters:

@@ -10,6 +10,7 @@ from pi_runtime.energy.meters import MeterError
 # No meter resolves one inference. MLPerf also takes power and speed from one window of at least this long.
 MIN_WINDOW_S = 10.0
 MAX_GAP_S = 2.5
+LEAST_WATTS = 0.25  # Half of what an idle Pi Zero draws.
 
 Span = tuple[float, float]  # Seconds from the start of a benchmark.
 
@@ -28,8 +29,10 @@ class PowerTrace:
             raise MeterError(f"the readings miss the window from {start:.1f} to {end:.1f} s: they cover {have}")
         if (gap := np.diff(self.times_s[first : last + 1]).max()) > MAX_GAP_S:
             raise MeterError(f"the readings have a gap of {gap:.1f} s inside the window")
-        if not (self.watts[first : last + 1] > 0).all():
-            raise MeterError("the meter read 0 W while the machine was running, so the machine is not behind it")
+        if (least := self.watts[first : last + 1].min()) < LEAST_WATTS:
+            raise MeterError(
+                f"the meter read {least:.2g} W, too little for a running machine: is the machine behind it?"
+            )
         times = np.concatenate([[start], self.times_s[first + 1 : last], [end]])
         watts = np.interp(times, self.times_s, self.watts)
         return float(np.sum(np.diff(times) * (watts[1:] + watts[:-1]) / 2) / (end - start))

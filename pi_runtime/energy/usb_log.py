@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pi_runtime.energy.meters import MeterError
-from pi_runtime.energy.trace import PowerTrace, Span
+from pi_runtime.energy.trace import PowerTrace
 from pi_runtime.errors import InputError
 from pi_runtime.files import read_text
 
@@ -17,7 +17,7 @@ MAX_LOG_BYTES = 200_000_000  # Eight hours at 100 readings a second.
 
 # The time, voltage and current columns of fnirsi-usb-power-data-logger and of rd-usb.
 _COLUMNS = (("timestamp", "voltage_v", "current_a"), ("unix time", "voltage (v)", "current (a)"))
-_CLOCK_SEARCH_S = 10
+_STEP_S = 5.0  # Power is compared over this long on either side of a step.
 
 
 def read_log(path: Path, clock_offset_s: float = 0) -> PowerTrace:
@@ -32,14 +32,15 @@ def read_log(path: Path, clock_offset_s: float = 0) -> PowerTrace:
             continue
         try:
             cells = _cells(line, delimiter)
-            time_s, volts, amperes = (float(cells[column].replace(",", ".")) for column in columns)
-            if not math.isfinite(time_s + volts + amperes):
-                raise ValueError
+            time_s, volts, amperes = (float(cells[column].replace(",", ".") or "nan") for column in columns)
         except (ValueError, IndexError):
             raise InputError(
                 f"{path}, line {number}: expected a time, a voltage and a current: {line[:80]!r}"
             ) from None
-        readings.append((time_s - clock_offset_s, volts * abs(amperes)))
+        if time_s > 1e11:
+            raise InputError(f"{path}, line {number}: the time must be Unix seconds, and {time_s:g} is too large")
+        if math.isfinite(time_s + volts * amperes):  # A blank reading is a gap, which matters only inside a window.
+            readings.append((time_s - clock_offset_s, volts * abs(amperes)))
     if not readings:
         raise InputError(f"{path}: it has a header and no readings")
     # Equal times, as from a logger that counts whole seconds, are averaged.
@@ -69,25 +70,27 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[int]]:
     )
 
 
-def check_clocks(trace: PowerTrace, load: Span, idle: Span) -> None:
-    """A Pi has no clock battery. If its time is off, power rises at another moment than the one when work began."""
+def check_clock(trace: PowerTrace, began_s: float) -> None:
+    """A Pi has no clock battery. If its time is off, power does not step up at the moment when the work began."""
+    times, watts = trace.times_s, trace.watts
+    joules = np.concatenate([[0], np.cumsum(np.diff(times) * (watts[1:] + watts[:-1]) / 2)])
 
-    def rise(shift_s: float) -> float:
-        loaded, resting = (trace.mean_watts((start + shift_s, end + shift_s)) for start, end in (load, idle))
-        return loaded - resting
+    def step_at(moments_s: np.ndarray) -> np.ndarray:
+        before, at, after = (np.interp(moments_s + shift, times, joules) for shift in (-_STEP_S, 0, _STEP_S))
+        return (after - 2 * at + before) / _STEP_S
 
-    rises = {0.0: rise(0)}
-    for shift_s in np.arange(-_CLOCK_SEARCH_S, _CLOCK_SEARCH_S + 0.1, 0.25).tolist():
-        try:
-            rises[shift_s] = rise(shift_s)
-        except MeterError:
-            continue  # The log does not reach that far.
-    # Warm-up makes a range of shifts fit alike, and the smallest of them is named.
-    fitting = [shift for shift, watts in rises.items() if watts >= 0.97 * max(rises.values()) - 0.02]
-    if 0 not in fitting:
-        raise MeterError(
-            f"power rises about {min(fitting, key=abs):+.1f} s from when the work began, so the two clocks disagree. "
-            "Add that to --clock-offset"
-        )
-    if rises[0] <= 0.02:
-        raise MeterError("power does not rise when the work begins: the clocks disagree, or it is another run's log")
+    near = np.abs(times - began_s) <= 2 * _STEP_S
+    # From the differences of neighbours, whose median a step does not move.
+    noise = 1.05 * np.median(np.abs(np.diff(watts[near]))) * np.sqrt(8 / near.sum())
+    moments = np.append(times[(times >= times[0] + _STEP_S) & (times <= times[-1] - _STEP_S)], began_s)
+    steps, distances = step_at(moments), np.abs(moments - began_s)
+    clearest_nearby = steps[distances <= _STEP_S].max()
+    # A tenth of the step is half a second of error.
+    if steps[-1] > 2 * noise + 0.02 and steps[-1] >= 0.9 * clearest_nearby - 2 * noise:
+        return
+    advice = "Is it another run's log, or is the load too light to show?"
+    if steps.max() > max(4 * noise, 0.1):
+        nearest = moments[np.where(steps >= steps.max() / 2, distances, np.inf).argmin()]
+        likeliest = moments[np.where(np.abs(moments - nearest) <= _STEP_S, steps, -np.inf).argmax()]
+        advice = f"If the clocks disagree, add {likeliest - began_s:+.1f} to --clock-offset: the nearest step is there"
+    raise MeterError(f"power does not step up when the work begins. {advice}")

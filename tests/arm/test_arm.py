@@ -23,7 +23,7 @@ def on_arm(*arguments):
 
 def test_the_metres_match_this_machines(tiny_model):
     save("street.png", SimulatedFrame(9).load().rgb)
-    save("camera.yaml", "width: 620\nheight: 188\nK: [360, 0, 310, 0, 360, 94, 0, 0, 1]\nD: [-0.05, 0, 0, 0]")
+    save("camera.yaml", "width: 620\nheight: 188\nK: [360, 0, 310, 0, 360, 94, 0, 0, 1]\nD: [-0.05, 0, 0, 0, 0]")
     arguments = [str(tiny_model), "street.png", "--calibration", "camera.yaml", "--out"]
     on_arm("-m", "pi_runtime.predict", *arguments, "arm")
     predict.main([*arguments, "here"])

@@ -25,7 +25,10 @@ def run(*command):
 def sources(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wheel")
     run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, f"git+{ROOT.as_uri()}")
-    return {"wheel": next(folder.glob("*.whl")).as_uri(), "git": f"git+{ROOT.as_uri()}"}
+    return {
+        "wheel": next(folder.glob("*.whl")).as_uri(),
+        "git": f"git+{ROOT.as_uri().replace('file://', 'file://localhost')}",
+    }
 
 
 def install(requirement, already=()):

@@ -59,7 +59,9 @@ def score(tiny_model):
         for sample, labels in zip(samples, frames, strict=True):
             for pixel, depth_m in labels.items():
                 sample.depth_m[pixel] = depth_m
-        frames = [SimpleNamespace(name="frame", load=lambda sample=sample: sample) for sample in samples]
+        frames = [
+            SimpleNamespace(name="frame", recording="drive", load=lambda sample=sample: sample) for sample in samples
+        ]
         return evaluate(model, Dataset("test", [], frames), **options)
 
     run.reference = description.reference

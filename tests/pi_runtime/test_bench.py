@@ -135,7 +135,7 @@ def test_with_no_model_it_takes_the_latest_export(tiny_model):
 def test_ctrl_c_keeps_what_was_logged(tiny_model):
     process = start("-m", "pi_runtime.bench", tiny_model, "--seconds", "200", "--json", "out.json")
     log = Path("out.frames.csv")
-    while process.poll() is None and not (log.exists() and log.stat().st_size > 1000):
+    while process.poll() is None and not any(path.stat().st_size > 1000 for path in Path().glob("*.frames.csv")):
         time.sleep(0.05)
     process.send_signal(signal.SIGINT)
     assert "interrupted" in finish(process, expect=130)

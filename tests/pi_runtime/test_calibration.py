@@ -37,7 +37,9 @@ def opencv_file(name):
     return name
 
 
-@pytest.mark.parametrize("text", [ROS, "\ufeff" + ROS.replace("\n", "\r\n\r\n"), ROS.replace("  ", "\t")])
+@pytest.mark.parametrize(
+    "text", [ROS, ROS + "---\n", "\ufeff" + ROS.replace("\n", "\r\n\r\n"), ROS.replace("  ", "\t")]
+)
 def test_ros_files_read_alike_however_they_were_saved(text):
     assert read_calibration(save("camera.yaml", text)) == EXPECTED
 
@@ -61,6 +63,8 @@ def test_files_written_by_opencv(name):
         ("image_width: 640\n", "", "no image_width"),
         ("520.5, 0, 322.1, 0, 521.5, 241.2, 0, 0, 1", "520.5, 0, 0, 0, 521.5, 0, 322.1, 241.2, 1", "row by row"),
         ("camera_name: narrow_stereo", "image_width: 320", "twice"),
+        ("camera_name: narrow_stereo", "roi: {width: 320, height: 240}", "roi"),
+        (ROS[ROS.index("distortion_model") : ROS.index("projection")], "D: [0.1, 0.2, 0, 0]\n", "fisheye"),
     ],
 )
 def test_calibrations_that_would_give_wrong_metres_are_refused(old, new, reason):

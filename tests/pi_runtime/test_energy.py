@@ -1,6 +1,7 @@
 """Each meter is fed one known power curve in its own format, on a simulated clock."""
 
 import math
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -11,7 +12,7 @@ from pi_runtime import InputError
 from pi_runtime.energy import meters
 from pi_runtime.energy.meters import MeterError, choose_meter
 from pi_runtime.energy.trace import PowerTrace, measured_energy
-from pi_runtime.energy.usb_log import check_clocks, read_log
+from pi_runtime.energy.usb_log import check_clock, read_log
 from tests.support import mutations, save
 
 IDLE, LOAD, FRAMES = (1, 6), (7, 17), 250
@@ -150,7 +151,7 @@ def test_a_rapl_counter_that_is_reset_or_stuck_is_refused(sysfs, sample):
     zone = {"name": "package-0", "max_energy_range_uj": 262_143_328_850}
     with pytest.raises(MeterError, match="reset"):
         sample(lambda t: sysfs(RAPL, energy_uj=round(t % 9 * 4e6), **zone))
-    with pytest.raises(MeterError, match="0 W"):
+    with pytest.raises(MeterError, match="read 0 W"):
         check_joules(sample(lambda t: sysfs(RAPL, energy_uj=5, **zone)))
 
 
@@ -185,7 +186,7 @@ TIMES = np.arange(-8, 26, 0.2)
 )
 def test_usb_logs_give_the_known_joules(text):
     check_joules(trace_of(text))
-    check_clocks(trace_of(text), LOAD, IDLE)
+    check_clock(trace_of(text), IDLE[1])
 
 
 @pytest.mark.parametrize(
@@ -197,12 +198,33 @@ def test_a_log_that_misses_the_window_is_refused(times, reason):
         check_joules(trace_of(fnirsi_log(times)))
 
 
-@pytest.mark.parametrize("ahead_s", [-3, 4])
-def test_clocks_that_disagree_are_noticed_and_can_be_corrected(ahead_s):
-    text = fnirsi_log(TIMES, ahead_s)
-    with pytest.raises(MeterError, match="clocks disagree"):
-        check_clocks(trace_of(text), LOAD, IDLE)
-    check_joules(trace_of(text, ahead_s))
+@pytest.mark.parametrize("ahead_s", [-200, -3, 1.5, 4, 60])
+def test_a_wrong_clock_is_noticed_and_its_offset_named(ahead_s):
+    times = np.arange(-300, 1000, 0.5)
+    trace = PowerTrace(times + ahead_s, np.where((times > 6) & (times < 606), 6, 2.7))
+    with pytest.raises(MeterError, match="clocks disagree") as refusal:
+        check_clock(trace, began_s=6)
+    assert float(re.search(r"add (\S+) to", str(refusal.value))[1]) == pytest.approx(ahead_s, abs=0.6)
+
+
+def test_an_offset_corrects_the_clock():
+    check_joules(trace_of(fnirsi_log(TIMES, ahead_s=4), offset_s=4))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_slow_noisy_logger_with_the_right_time_passes(seed):
+    rng = np.random.default_rng(seed)
+    times = np.arange(-10, 30) + rng.random()
+    trace = PowerTrace(times, np.where((times > 6) & (times < 17), 6, 2.7) + rng.normal(0, 0.3, times.size))
+    check_clock(trace, began_s=6)
+    assert trace.mean_watts(LOAD) == pytest.approx(6, rel=0.06)
+
+
+def test_readings_too_small_for_a_running_machine_are_refused(sysfs, sample):
+    with pytest.raises(MeterError, match="R100 means"):
+        sample(ina_feed(sysfs, "ina219", 0.1, 0.01), shunt_ohms=100)
+    with pytest.raises(MeterError, match="too little"):
+        check_joules(PowerTrace(TIMES, np.full(TIMES.size, 0.01)))
 
 
 def test_a_window_under_ten_seconds_is_not_a_measurement():

@@ -62,6 +62,7 @@ def test_unusual_pictures_read_like_plain_ones():
     assert (read_rgb(save("rgba.png", np.dstack([rgb, grey]))) == rgb).all()
     assert (read_rgb(save("grey.PNG", grey)) == grey[..., None]).all()
     assert (read_rgb(save("grey16.png", grey.astype(np.uint16) * 257)) == grey[..., None]).all()
+    assert (read_rgb(save("grey12.png", grey.astype(np.uint16) * 16)) == grey[..., None]).all()
     cv2.imwrite("colour16.png", rgb[..., ::-1].astype(np.uint16) * 257)
     assert (read_rgb("colour16.png") == rgb).all()
     Image.fromarray(rgb // 64 * 64).quantize(64).save("palette.png")

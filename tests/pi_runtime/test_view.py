@@ -75,6 +75,7 @@ def test_cropping_and_resizing_keep_each_pixels_ray():
 def test_published_fields_of_view_give_the_published_focal_lengths():
     assert Camera.from_fov(81.4, 1242, 375).fx == pytest.approx(721.5, rel=0.002)
     assert Camera.from_focal(518.86, 640, 480).fov_deg == pytest.approx(63.3, abs=0.05)
+    assert Camera.from_fov(63.3, 480, 640).fx == Camera.from_fov(63.3, 640, 480).fx  # The same camera, turned.
 
 
 @pytest.mark.parametrize(

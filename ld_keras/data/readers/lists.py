@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-import re
 import sys
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
@@ -14,13 +13,11 @@ from ld_keras.data.readers import kitti, nyu
 from ld_keras.data.readers.text import lines, numbers
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset, Frame
-from ld_keras.data.splitting import natural_order, split
+from ld_keras.data.splitting import recording_of, split, time_order
 from pi_runtime import Camera, InputError
 
 LAYOUT = "BTS lists"
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".JPG", ".JPEG", ".PNG")
-# Folders that say what a file is, not which recording it is from.
-_ROLE_FOLDER = re.compile(r"(rgb|colou?r|images?|imgs?|left|right|data|cam(era)?)_?\d*", re.IGNORECASE)
 
 
 class _Locator:
@@ -37,11 +34,15 @@ class _Locator:
         if os.path.isfile(f"{self._root}/{listed}"):
             return self._root, listed
         stem = posixpath.splitext(listed)[0]
-        for folder in self._parents.get(listed.partition("/")[0], [self._root]):
-            for name in (listed, *(stem + suffix for suffix in other_suffixes)):
-                if os.path.isfile(f"{folder}/{name}"):
-                    return folder, name
-        return None
+        names = (listed, *(stem + suffix for suffix in other_suffixes))
+        found = {
+            folder: name
+            for folder in self._parents.get(listed.partition("/")[0], [self._root])
+            if (name := next((name for name in names if os.path.isfile(f"{folder}/{name}")), None))
+        }
+        if len(found) > 1:
+            raise InputError(f"the listed {listed} is in {' and in '.join(found)}. Give more of its path in the list")
+        return next(iter(found.items()), None)
 
     @cached_property
     def _parents(self) -> dict[str, list[str]]:
@@ -66,7 +67,7 @@ def read_lists(root: Path, train_list: Path | None, val_list: Path | None, unit_
     dataset = Dataset(LAYOUT, train.frames, val.frames, missing_train=train.missing, missing_val=val.missing)
     sources = train.sources | val.sources
     if not val_list:
-        dataset = replace(dataset, train=sorted(train.frames, key=lambda frame: natural_order(frame.name)))
+        dataset = replace(dataset, train=sorted(train.frames, key=time_order))
         dataset = split(dataset, kitti.EIGEN_TEST_DRIVES)
     if sources == {"nyu"}:
         return replace(dataset, protocol="nyu", label_window=nyu.LABEL_WINDOW)
@@ -128,4 +129,4 @@ def _source_and_unit(label: str, root: Path, unit_m: float | None, where: str) -
 def _recording(image: str) -> str:
     if drive := kitti.DRIVE.search(image):
         return drive[0]
-    return "/".join(part for part in image.split("/")[:-1] if not _ROLE_FOLDER.fullmatch(part))
+    return recording_of(posixpath.dirname(image))

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
 from ld_keras.settings import Settings, validated
 from pi_runtime import CAMERA_MODULES, Camera, InputError, read_calibration
 from pi_runtime.calibration import Lens
+from pi_runtime.camera import WIDEST_FOV_DEG
 from pi_runtime.yaml_text import read_mapping
 
 NAME = "dataset.yaml"
@@ -32,7 +33,7 @@ class Manifest(Settings):
     format_version: Literal[1] = 1
     root: str = "."
     camera: dict[str, Any] | str | None = None
-    fov_deg: PositiveFloat | None = None
+    fov_deg: Annotated[float, Field(ge=4, lt=WIDEST_FOV_DEG)] | None = None
     focal_px: PositiveFloat | None = None
     depth_unit_m: PositiveFloat | None = None
     images: str | None = None
@@ -41,7 +42,9 @@ class Manifest(Settings):
     max_gap_s: PositiveFloat = 0.02
     lidar_to_camera: list[list[float]] | list[float] | None = None
     bin_columns: Annotated[int, Field(ge=3, le=64)] = 4
-    validation: list[str] = Field(default_factory=list)
+    validation: Annotated[list[str], BeforeValidator(lambda one: one if isinstance(one, list) else [one])] = Field(
+        default_factory=list
+    )
 
 
 class ManifestFile:

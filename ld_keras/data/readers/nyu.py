@@ -2,6 +2,7 @@
 
 import csv
 import os
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -56,20 +57,20 @@ def read_bts(tree: Tree) -> Dataset | None:
 
 def read_dense_depth(tree: Tree) -> Dataset | None:
     """DenseDepth's and Kaggle's: two CSV files of `image,depth`. Only the training labels are 8-bit."""
-    folders = tree.holding("nyu2_train.csv") or tree.holding("nyu2_test.csv")
-    if not folders:
+    train_lists, test_lists = tree.named("nyu2_train.csv"), tree.named("nyu2_test.csv")
+    if not train_lists and not test_lists:
         return None
-    train, missing_train = _read_csv(folders[0] / "nyu2_train.csv", _EIGHT_BIT)
-    test, missing_test = _read_csv(folders[0] / "nyu2_test.csv", MILLIMETRES)
+    train, missing_train = _read_csv(train_lists[0], _EIGHT_BIT) if train_lists else ([], [])
+    test, missing_test = _read_csv(test_lists[0], MILLIMETRES) if test_lists else ([], [])
     return replace(dataset_of("DenseDepth", train, test), missing_train=missing_train, missing_val=missing_test)
 
 
 def _read_csv(path: Path, labels: DepthMap) -> tuple[list[Frame], list[str]]:
     frames, missing = list[Frame](), list[str]()
     rig = Rig(CAMERA.for_frame, labels, str(path.parent), str(path.parent))
-    for where, line in lines(path) if path.exists() else ():
+    for where, line in lines(path):
         with naming(where):
-            cells = next(csv.reader([line], delimiter=";" if ";" in line else ",", skipinitialspace=True))
+            cells = next(csv.reader([re.sub("[;\t]", ",", line)], skipinitialspace=True))
         cells = [cell.strip().removeprefix("data/") for cell in cells if cell.strip()]  # The lists are inside data/.
         if not cells or (not frames and not missing and not any("." in cell for cell in cells)):
             continue  # An empty row, or a heading.
@@ -79,6 +80,8 @@ def _read_csv(path: Path, labels: DepthMap) -> tuple[list[Frame], list[str]]:
             missing.append(absent[0])
         else:
             frames.append(FilePair(rig, os.path.dirname(cells[0]), *cells))
+    if not frames and not missing:
+        raise InputError(f"{path}: it lists no frames")
     return frames, missing
 
 
@@ -131,8 +134,7 @@ def read_fast_depth(tree: Tree) -> Dataset | None:
 
 
 def find_labelled(tree: Tree) -> Dataset | None:
-    folders = tree.holding("nyu_depth_v2_labeled.mat")
-    return read_labelled(folders[0] / "nyu_depth_v2_labeled.mat") if folders else None
+    return next(map(read_labelled, tree.named("nyu_depth_v2_labeled.mat")), None)
 
 
 def read_labelled(path: Path) -> Dataset:

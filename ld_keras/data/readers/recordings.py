@@ -10,8 +10,8 @@ from ld_keras.data.files import DEPTH_SUFFIXES, DepthMap, FilePair, Rig
 from ld_keras.data.readers.manifest import ManifestFile
 from ld_keras.data.readers.text import numbers, pair_by_time
 from ld_keras.data.readers.tree import Tree
-from ld_keras.data.sample import Dataset, Frame
-from ld_keras.data.splitting import natural_order, split
+from ld_keras.data.sample import Dataset
+from ld_keras.data.splitting import natural_order, recording_of, split, time_order
 from pi_runtime import InputError
 from pi_runtime.images import IMAGE_SUFFIXES
 
@@ -19,7 +19,7 @@ from pi_runtime.images import IMAGE_SUFFIXES
 _IMAGE_WORDS = "rgb|colou?r|images?"
 _LABEL_WORDS = "depths?|lidar|velodyne|points|clouds?"
 
-Files = dict[str, dict[str, str]]  # Recording -> what pairs a file -> its path.
+Files = dict[str, dict[str, str]]  # Folder -> what pairs a file -> its path.
 
 
 def read_recordings(manifest: ManifestFile) -> Dataset:
@@ -37,12 +37,12 @@ def read_recordings(manifest: ManifestFile) -> Dataset:
         form = Cloud(manifest.lidar_to_camera(), unit_m, keys.bin_columns) if is_cloud else DepthMap(unit_m)
         return Rig(lens, form, root, root)
 
-    frames = list[Frame]()
-    for recording in sorted(images.keys() & labels.keys(), key=natural_order):
-        for image, label in _pairs(manifest, images[recording], labels[recording]):
-            frames.append(
-                FilePair(rig(posixpath.splitext(label)[1].lower() in CLOUD_SUFFIXES), recording, image, label)
-            )
+    frames = [
+        FilePair(rig(posixpath.splitext(label)[1].lower() in CLOUD_SUFFIXES), recording_of(folder), image, label)
+        for folder in sorted(images.keys() & labels.keys(), key=natural_order)
+        for image, label in _pairs(manifest, images[folder], labels[folder])
+    ]
+    frames.sort(key=lambda frame: (natural_order(frame.recording), time_order(frame)))
     image_count = sum(map(len, images.values()))
     if not frames:
         raise InputError(
@@ -52,47 +52,44 @@ def read_recordings(manifest: ManifestFile) -> Dataset:
     recordings = {frame.recording for frame in frames}
     for name in set(keys.validation) - recordings:
         raise InputError(f"{manifest.path}: validation names {name!r}, but the recordings are {sorted(recordings)}")
-    unpaired = (
-        f"{image_count - len(frames)} images and {len(taken) - len(frames)} labels have no partner, and are left out."
-    )
-    notes = (unpaired,) if max(image_count, len(taken)) > len(frames) else ()
+    unpaired = taken.union(*(files.values() for files in images.values()))
+    unpaired -= {path for frame in frames for path in (frame.image, frame.label)}
+    notes = (f"{len(unpaired)} files have no partner and are left out, such as {min(unpaired)}.",) if unpaired else ()
     return split(Dataset("own recordings", frames, [], notes=notes), keys.validation)
 
 
 def _find(manifest: ManifestFile, paths: list[str], pattern: str | None, words: str, suffixes: frozenset[str]) -> Files:
+    key, below = "(?P<key>[^/]+?)", "(?P<below>.+)"
     if pattern is None:
-        forms = [
-            rf"(?:{words})/(?:(?:{words})[-_]?)?([^/]+?)",
-            rf"([^/]+)[-_.](?:{words})",
-            rf"(?:{words})[-_]?([^/]+)",
-        ]
+        word = f"(?:{words})"
+        forms = [f"{word}/(?:{word}[-_]?)?{key}", f"{key}[-_.]{word}", f"{word}[-_]?{key}", f"{word}/{below}/{key}"]
     else:
         pattern = pattern.replace("\\", "/")
-        if pattern.count("*") != 1:
-            raise InputError(f"{manifest.path}: {pattern!r} needs one *, for the part of a name that pairs the files")
+        if pattern.count("*") not in (1, 2):
+            raise InputError(f"{manifest.path}: {pattern!r} needs a *, for the part of a name that pairs the files")
         stem, suffix = posixpath.splitext(pattern)
         if suffix.lower() in suffixes:
             pattern, suffixes = stem, frozenset({suffix.lower()})
-        forms = [re.escape(pattern).replace(r"\*", "([^/]+)")]
-    expressions = [re.compile(rf"(?:(.*)/)?{form}", re.IGNORECASE) for form in forms]
+        head, _, tail = re.escape(pattern).rpartition(r"\*")
+        forms = [head.replace(r"\*", below) + key + tail]
+    expressions = [re.compile(rf"(?:(?P<above>.*)/)?{form}", re.IGNORECASE) for form in forms]
     found: Files = defaultdict(dict)
     for path in paths:
         stem, suffix = posixpath.splitext(path)
         match = next(filter(None, (expression.fullmatch(stem) for expression in expressions)), None)
         if match and suffix.lower() in suffixes:
-            files = found[match[1] or "."]
-            if files.setdefault(match[2], path) != path:
+            files = found["/".join(filter(None, (match["above"], match.groupdict().get("below")))) or "."]
+            if files.setdefault(match["key"], path) != path:
                 raise InputError(
-                    f"{manifest.root / path} and {files[match[2]]} could both be the same frame's. "
+                    f"{manifest.root / path} and {files[match['key']]} could both be the same frame's. "
                     f"Say which with `images` and `labels` in {manifest.path}"
                 )
     return found
 
 
 def _pairs(manifest: ManifestFile, images: dict[str, str], labels: dict[str, str]) -> list[tuple[str, str]]:
-    """In time order."""
     if manifest.keys.pair_by == "name":
-        return [(images[key], labels[key]) for key in sorted(images.keys() & labels.keys(), key=natural_order)]
+        return [(images[key], labels[key]) for key in sorted(images.keys() & labels.keys())]
     times = ([_seconds(key, manifest.root / path) for key, path in files.items()] for files in (images, labels))
     image_paths, label_paths = list(images.values()), list(labels.values())
     return [

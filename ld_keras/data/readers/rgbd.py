@@ -20,7 +20,8 @@ _TUM_MAX_GAP_S = 0.02
 def read_sun(tree: Tree) -> Dataset | None:
     """A folder for each frame. The label is `depth/`, the sensor's; `depth_bfx/` is filled in."""
     frames, missing = list[Frame](), list[str]()
-    for folder in tree.holding("intrinsics.txt"):
+    for intrinsics in tree.named("intrinsics.txt"):
+        folder = intrinsics.parent
         if folder.name == "fullres" or not {folder / "image", folder / "depth"} & tree.folders.keys():
             continue
         images, labels = (list(tree.files(folder / part, IMAGE_SUFFIXES).values()) for part in ("image", "depth"))
@@ -29,7 +30,7 @@ def read_sun(tree: Tree) -> Dataset | None:
         if not images or not labels:
             missing.append(str(folder / ("depth" if images else "image")))
             continue
-        rig = Rig(Intrinsics.read(folder / "intrinsics.txt"), _SUN_DEPTH, str(folder / "image"), str(folder / "depth"))
+        rig = Rig(Intrinsics.read(intrinsics), _SUN_DEPTH, str(folder / "image"), str(folder / "depth"))
         recording = folder.parent if "sun3ddata" in folder.parts and folder != tree.root else folder
         frames.append(FilePair(rig, tree.relative(recording), images[0], labels[0]))
     if not frames:
@@ -43,13 +44,13 @@ def read_sun(tree: Tree) -> Dataset | None:
 
 def read_tum(tree: Tree) -> Dataset | None:
     """A folder for each recording, whose colour and depth have their own timestamps."""
-    folders = tree.holding("rgb.txt", "depth.txt")
+    image_lists, label_lists = ({path.parent: path for path in tree.named(name)} for name in ("rgb.txt", "depth.txt"))
+    folders = [folder for folder in image_lists if folder in label_lists]
     frames, missing = list[Frame](), list[str]()
     for folder in folders:
         rig = Rig(_TUM_CAMERA.for_frame, _TUM_DEPTH, str(folder), str(folder))
-        (image_times, images), (label_times, labels) = (
-            _timed_files(folder / name) for name in ("rgb.txt", "depth.txt")
-        )
+        image_times, images = _timed_files(image_lists[folder])
+        label_times, labels = _timed_files(label_lists[folder])
         for image, label in pair_by_time(image_times, label_times, _TUM_MAX_GAP_S):
             if absent := [name for name in (images[image], labels[label]) if not (folder / name).is_file()]:
                 missing.append(str(folder / absent[0]))

@@ -55,7 +55,7 @@ def prepare(name: str) -> Path:
 
 
 def read_prepared(tree: Tree, manifest: ManifestFile | None = None) -> Dataset | None:
-    folders = tree.holding("dataset_info.json", "features.json")
+    folders = [path.parent for path in tree.named("features.json") if path.with_name("dataset_info.json").exists()]
     if not folders:
         return None
     import tensorflow_datasets as tfds

@@ -29,9 +29,9 @@ class Tree:
                 raise InputError(f"{self.root}: more than {MAX_FILES:,} files; name the data set's own folder")
         return folders
 
-    def holding(self, *names: str) -> list[Path]:
-        """The folders that have all of these files."""
-        return [folder for folder, files in self.folders.items() if all(name in files for name in names)]
+    def named(self, name: str) -> list[Path]:
+        """The files of this lower-case name, however they spell it."""
+        return [folder / file for folder, files in self.folders.items() for file in files if file.lower() == name]
 
     def files(self, folder: Path, suffixes: frozenset[str]) -> dict[str, str]:
         """A folder's files of these kinds, in order: stem -> name."""

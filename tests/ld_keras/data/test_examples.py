@@ -30,7 +30,7 @@ def test_the_simulators_depth_is_exact():
 
 
 def test_the_lidar_has_64_beams_and_leaves_the_sky_alone():
-    camera = Camera.from_fov(20, 200, 800)
+    camera = Camera.from_focal(567, 200, 800)
     wall = np.full((800, 200), 10, np.float32)
     assert lidar_labels(wall, camera, np.random.default_rng(0))[:, 92:108].any(axis=1).sum() in (64, 65)
     assert not lidar_labels(wall * np.inf, camera, np.random.default_rng(0)).any()

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,12 @@ def test_real_data_reads_without_problems(real_data, folder, layout, frames, med
     depths = sorted(depth for reading in found.readings for depth in reading.depths_m)
     assert (found.dataset.layout, len(found.labelled), found.problems) == (layout, frames, [])
     assert median_m[0] < depths[len(depths) // 2] < median_m[1]
+
+
+def test_a_test_set_is_scored_whole_by_a_model_that_never_saw_it(tiny_model):
+    main(["evaluate", str(tiny_model), "--data", str(write("sun")), "--json", "report.json"])
+    report = json.loads(Path("report.json").read_text())
+    assert (report["frames_scored"], report["protocol"], report["notes"]) == (3, "sunrgbd", [])
 
 
 def test_the_published_lists_parse_and_name_our_eigen_test_drives(real_data):

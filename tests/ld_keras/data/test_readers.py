@@ -1,12 +1,17 @@
+import itertools
+import json
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
 
-from ld_keras.data.checks import ready_for_training
+from ld_keras.data.checks import check_files, trainable
 from ld_keras.data.inspection import inspect
 from ld_keras.data.readers import kitti
 from ld_keras.data.readers.text import pair_by_time
 from ld_keras.data.sources import open_dataset
+from ld_keras.training.fingerprint import change_since, fingerprint
 from pi_runtime import InputError
 from tests.ld_keras.data import layouts
 from tests.ld_keras.data.layouts import CAMERA_YAML, LAYOUTS, METRES, RGB, TEST_DRIVE, TRAIN_DRIVES, units, write
@@ -29,6 +34,11 @@ BINARY_FILES = {
     "own_pcd": ["monday/lidar/7.pcd"],
     "tfds": ["depth_pairs/1.0.0/depth_pairs-train.tfrecord-00000-of-00001"],
 }
+
+
+def ready_for_training(dataset):
+    check_files(dataset := trainable(dataset), 80)
+    return dataset
 
 
 def check_samples(dataset):
@@ -113,6 +123,7 @@ def turned(path):
         ("monday/depth/7.png", RGB, "a colour picture of depth"),
         ("monday/depth/7.png", units(25, np.uint8), "an 8-bit picture of depth"),
         ("monday/depth/7.png", units(1000)[:24, :32], "is 32x24"),
+        ("monday/depth/7.png", units(100), "8-bit picture of depth saved with 16"),
         ("monday/depth/7.npy", METRES, "could both be"),
         ("monday/rgb/7.PNG", turned, "rotation tag"),
         ("dataset.yaml", CAMERA_YAML, "add depth_unit_m"),
@@ -167,3 +178,36 @@ def test_pairing_by_time_matches_a_brute_force_search(seed):
         (i, j) for i, j in np.argwhere(gaps <= 0.02).tolist() if gaps[i, j] == gaps[i].min() == gaps[:, j].min()
     }
     assert set(pair_by_time(first.tolist(), second.tolist(), 0.02)) == expected != set()
+
+
+def test_one_recording_in_another_unit_is_refused():
+    (write("own_png") / "monday/depth/7.png").unlink()
+    save("data/monday/depth/7.npy", METRES)
+    with pytest.raises(InputError, match=r"monday.*most labels of its recording"):
+        ready_for_training(open_dataset("data"))
+
+
+@pytest.mark.parametrize("path", ["{day}/{side}/{kind}/1.png", "{kind}/{day}/{side}/1.png"])
+def test_a_rigs_two_cameras_are_one_recording_and_folder_names_stay_text(path):
+    for day, side in itertools.product(("010", "8", "2024-05-01"), ("left", "right")):
+        save("data/" + path.format(day=day, side=side, kind="rgb"), RGB)
+        save("data/" + path.format(day=day, side=side, kind="depth"), units(1000))
+    save("data/dataset.yaml", CAMERA_YAML + "depth_unit_m: 0.001\nvalidation: [010, 2024-05-01]")
+    dataset = open_dataset("data")
+    assert [frame.recording for frame in dataset.train] == ["8", "8"] and len(dataset.val) == 4
+
+
+def test_a_listed_path_that_fits_two_recordings_is_refused():
+    save(write("own_png") / "val.txt", "rgb/7.PNG depth/7.png 50")
+    with pytest.raises(InputError, match="monday and in"):
+        open_dataset("data/val.txt", 0.001)
+
+
+def test_a_continued_run_survives_a_lost_file_but_not_another_unit_or_other_frames():
+    stored = json.loads(json.dumps(fingerprint(open_dataset(write("own_png")))))
+    assert "other labels" in change_since(stored, open_dataset("data", unit_m=0.002))
+    dataset = open_dataset("data")
+    assert change_since(stored, replace(dataset, train=dataset.train[:1], val=dataset.train[1:]))
+    assert change_since(stored, replace(dataset, train=dataset.train[:1])) is None
+    save(dataset.train[0].name, b"")
+    assert change_since(stored, dataset) is None

@@ -74,12 +74,15 @@ def test_an_unfinished_run_is_continued_and_nothing_is_overwritten():
         pass
     assert choose_run(recipe, None, "street") == choose_run(recipe, run.folder) == Run(Path("runs/street"))
     assert choose_run(changed, None, "street").folder.name == "street-2"
-    with pytest.raises(InputError, match="steps: 10 -> 20"):
-        choose_run(changed, run.folder)
+    save(run.checkpoint_folder / "step-000000005.npz", b"")  # Now there is work to lose sight of.
+    for folder in (None, run.folder):
+        with pytest.raises(InputError, match="steps: 10 -> 20"):
+            choose_run(changed, folder, "street")
 
     save(run.metrics_file, "{}")
     assert choose_run(recipe, None, "street").folder.name == "street-2"
     with pytest.raises(InputError, match="never overwritten"):
         choose_run(recipe, run.folder)
-    with pytest.raises(InputError, match="not a run"):
-        choose_run(recipe, save("photos/a.txt", "mine").parent)
+    save("mine/recipe.yaml", run.recipe_file.read_text())
+    with pytest.raises(InputError, match=r"not a run.*model\.keras"):
+        choose_run(recipe, save("mine/model.keras", "mine").parent)

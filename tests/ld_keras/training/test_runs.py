@@ -97,6 +97,8 @@ def test_a_stored_format_1_checkpoint_opens():
     run = Run(FIXTURES / "format1" / "unfinished")
     recipe = run.recipe()
     model = models.build(recipe.model, recipe.input_size, False, width=recipe.width)
-    state = Checkpoints(run.folder, Stepper(model, recipe, find_devices(), lambda labels: labels).variables).restore()
+    state = Checkpoints(
+        run.checkpoint_folder, Stepper(model, recipe, find_devices(), lambda labels: labels).variables
+    ).restore()
     assert state.step == saved_step(run.folder) == state.curriculum["step"]
     assert 5 < np.median(model(np.full((1, 32, 96, 3), 128.0))) < 30  # Its bias was started at the streets' depth.

@@ -90,7 +90,7 @@ def test_a_step_that_is_not_finite_changes_nothing():
 def test_bad_steps_are_reported_and_divergence_keeps_the_good_checkpoint(tmp_path, caplog):
     recipe = Recipe(batch_size=2, steps=40, checkpoint_every=2)
     _, step = stepper_for(recipe)
-    checkpoints = Checkpoints(tmp_path, step.variables)
+    checkpoints = Checkpoints(tmp_path / "checkpoints", step.variables)
     recorder = SimpleNamespace(log=lambda row: None, save=checkpoints.save)
     with pytest.raises(InputError, match="diverged"):
         fit(
@@ -98,7 +98,7 @@ def test_bad_steps_are_reported_and_divergence_keeps_the_good_checkpoint(tmp_pat
             step,
             CurriculumCallback("none", (8, 8), 40),
             [GOOD, BAD, GOOD, GOOD] + [BAD] * 36,
-            State(0),
+            State({}),
             recorder,
         )
     assert "step 2: the loss or a gradient is not finite" in caplog.text
@@ -109,10 +109,10 @@ def test_bad_steps_are_reported_and_divergence_keeps_the_good_checkpoint(tmp_pat
 def saved(tmp_path):
     """Checkpoints of steps 1 to 3, in each of which a variable holds the step."""
     variable = keras.Variable(np.zeros(500, np.float32))
-    checkpoints = Checkpoints(tmp_path, [variable])
+    checkpoints = Checkpoints(tmp_path / "checkpoints", [variable])
     for step in (1, 2, 3):
         variable.assign(np.full(500, step))
-        checkpoints.save(State(0, [{}] * step))
+        checkpoints.save(State({}, [{}] * step))
     return checkpoints, variable
 
 
@@ -133,5 +133,5 @@ def test_a_full_disk_leaves_the_last_checkpoint_usable(saved, monkeypatch):
 
     monkeypatch.setattr(np, "savez", fill_the_disk)
     with pytest.raises(InputError, match=r"step-000000004\.npz.*No space"):
-        saved[0].save(State(0, [{}] * 4))
+        saved[0].save(State({}, [{}] * 4))
     assert saved[0].restore().step == 3 and len(list(Path("checkpoints").iterdir())) == 2
