@@ -17,9 +17,9 @@ from pi_runtime.locate import EXPORT_NAME
 def main() -> None:
     name, *data = sys.argv[1:]
     start = time.perf_counter()
-    subprocess.run([sys.executable, "-m", "ld_keras", "train", name, *(f"--data={each}" for each in data)], check=True)
+    subprocess.run(["make", "train", f"RECIPE={name}", *(f"DATA={each}" for each in data)], check=True)
     minutes, run = (time.perf_counter() - start) / 60, latest_run()
-    subprocess.run([sys.executable, "-m", "export", run.folder], check=True)
+    subprocess.run(["make", "export-tflite"], check=True)
     dataset, model = run.recipe().dataset(), open_model(run.folder / EXPORT_NAME)
     report = evaluate(model, dataset)
     baseline = report["mean_depth_baseline"]["abs_rel"]

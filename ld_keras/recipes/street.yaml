@@ -4,4 +4,5 @@
 model: pi
 input_size: [128, 416]
 max_depth_m: 80
-steps: 1500
+steps: 1600
+colour: 0.2

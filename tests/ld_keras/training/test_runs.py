@@ -13,9 +13,10 @@ from ld_keras import models
 from ld_keras.cli import main
 from ld_keras.data.render import render
 from ld_keras.data.scene import random_scene
-from ld_keras.data.simulator import lidar_labels
+from ld_keras.data.simulator import SimulatedFrame, lidar_labels
 from ld_keras.training.checkpoint import Checkpoints
 from ld_keras.training.devices import find_devices
+from ld_keras.training.losses import silog
 from ld_keras.training.recorder import RunRecorder
 from ld_keras.training.run import Run
 from ld_keras.training.step import Stepper
@@ -101,4 +102,6 @@ def test_a_stored_format_1_checkpoint_opens():
         run.checkpoint_folder, Stepper(model, recipe, find_devices(), lambda labels: labels).variables
     ).restore()
     assert state.step == saved_step(run.folder) == state.curriculum["step"]
-    assert 5 < np.median(model(np.full((1, 32, 96, 3), 128.0))) < 30  # Its bias was started at the streets' depth.
+    sample = SimulatedFrame(9, Camera.from_fov(81.4, 96, 32)).load()
+    loss = silog(sample.depth_m[None, ..., None], model(np.float32(sample.rgb[None])))
+    assert loss.numpy()[0] < 0.8 * state.history[0]["loss"]  # These are the trained weights.
