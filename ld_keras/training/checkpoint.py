@@ -72,7 +72,7 @@ class Checkpoints:
                 variable.assign(value)
             return State(**fields)
         if paths:
-            raise InputError(f"{self._folder}: every checkpoint is damaged. Delete this folder to start the run again")
+            raise InputError(f"{self._folder}: every checkpoint is damaged. Start again in a new RUN")
         return None
 
     def discard(self) -> None:

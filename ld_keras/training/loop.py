@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict
 from typing import Protocol
 
@@ -43,7 +43,7 @@ def fit(
 ) -> None:
     """Train from `state.step` to the recipe's last. Ctrl-C and SIGTERM save, then raise KeyboardInterrupt."""
     course.on_train_begin()
-    bad_in_a_row, clock = 0, time.monotonic()
+    bad_in_a_row, began = 0, time.monotonic() - state.seconds
     with _stop_requests() as stop_requested, _progress_bar(recipe, state, hidden=recorder is None) as show:
         for step, batch in enumerate(batches, start=state.step + 1):
             loss, stop = take_step(step - 1, batch, stop_requested())
@@ -71,12 +71,7 @@ def fit(
                     row |= recorder.validate()
                 recorder.log(row)
                 if (stop or step % recipe.checkpoint_every == 0 or step == recipe.steps) and not bad_in_a_row:
-                    now = time.monotonic()
-                    state.curriculum, state.seconds, clock = (
-                        asdict(course.pacer.progress),
-                        state.seconds + now - clock,
-                        now,
-                    )
+                    state.curriculum, state.seconds = asdict(course.pacer.progress), time.monotonic() - began
                     recorder.save(state)
             show(f"loss {loss:.3f}, syllabus {course}")
             if stop:
@@ -100,19 +95,16 @@ def _stop_requests() -> Iterator[Callable[[], bool]]:
 
 @contextmanager
 def _progress_bar(recipe: Recipe, state: State, hidden: bool) -> Iterator[Callable[[str], None]]:
-    first_step = state.step
-    layout = "step {n}/{total} |{bar}| {remaining} left{postfix}"
-    with (
-        tqdm(total=recipe.steps, initial=state.step, bar_format=layout, disable=hidden, mininterval=1) as bar,
-        logging_redirect_tqdm([logging.getLogger("ld_keras")]),
-    ):
+    """It appears after the first step, which also traces the graph and would swamp the estimate of the time left."""
+    layout, bar = "step {n}/{total} |{bar}| {remaining} left{postfix}", None
+    with ExitStack() as stack, logging_redirect_tqdm([logging.getLogger("ld_keras")]):
 
         def show(status: str) -> None:
+            nonlocal bar
+            if bar is None:
+                bar = tqdm(total=recipe.steps, initial=state.step - 1, bar_format=layout, disable=hidden, mininterval=1)
+                stack.enter_context(bar)
             bar.set_postfix_str(status, refresh=False)
-            if bar.n == first_step:  # That step also traced the graph, which would swamp the estimate of time left.
-                bar.initial = bar.n = bar.last_print_n = first_step + 1
-                bar.start_t = bar.last_print_t = time.time()
-            else:
-                bar.update()
+            bar.update()
 
         yield show

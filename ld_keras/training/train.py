@@ -50,23 +50,14 @@ def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[
     keeper = models.build(
         recipe.model, recipe.input_size, recipe.pretrained and not recipe.init_from, recipe.max_depth_m, recipe.width
     )
-    description = describe(recipe, dataset, framing, facts, keeper)
+    description = _describe(recipe, dataset, framing, facts, keeper)
     if recipe.init_from:
         _take_weights(keeper, Path(recipe.init_from), recipe.max_depth_m)
     else:
         models.start_at_depth(keeper, facts.typical_depth_m)
     with devices.strategy.scope():
         learner = _learner(keeper, recipe, devices)
-        steps_per_pass = math.ceil(len(dataset.train) / recipe.batch_size)
-        course = CurriculumCallback(
-            recipe.curriculum,
-            recipe.training_size,
-            recipe.steps,
-            recipe.filling,
-            recipe.advance_rule,
-            recipe.min_decrease,
-            steps_per_pass,
-        )
+        course = _course(recipe, len(dataset.train))
         stepper = Stepper(learner, recipe, devices, course.dilate)
     augment = Augmenter(
         framing,
@@ -95,18 +86,17 @@ def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[
         stream = devices.strategy.distribute_datasets_from_function(
             lambda shard: batches(sampler, augment, recipe.batch_size, remaining, recipe.seed, shard)
         )
+        report = None
         with _plain_errors(sampler, run):
             fit(recipe, stepper, course, stream, state, recorder)
-            report = (
-                recorder.finish(state, _whole_batches(recipe, sampler, augment, description, len(dataset.train)), extra)
-                if recorder
-                else None
-            )
+            if recorder:
+                pictures = _whole_batches(recipe, sampler, augment, description, len(dataset.train))
+                report = recorder.finish(state, pictures, extra)
             devices.agree(state.step)  # A worker that left early would look like a failure to the chief.
         return report
 
 
-def describe(recipe: Recipe, dataset: Dataset, framing: Framing, facts: Survey, model: keras.Model) -> Description:
+def _describe(recipe: Recipe, dataset: Dataset, framing: Framing, facts: Survey, model: keras.Model) -> Description:
     views = sorted((framing.whole_view(camera) for camera in facts.cameras), key=lambda view: view.fx)
     reference = views[len(views) // 2]
     recordings = {name_hash(frame.recording) for frame in dataset.train}
@@ -129,6 +119,11 @@ def describe(recipe: Recipe, dataset: Dataset, framing: Framing, facts: Survey, 
         parameters=models.parameter_count(model),
         gmac=models.gmac(model),
     )
+
+
+def _course(recipe: Recipe, frames: int) -> CurriculumCallback:
+    pacing = (recipe.advance_rule, recipe.min_decrease, math.ceil(frames / recipe.batch_size))
+    return CurriculumCallback(recipe.curriculum, recipe.training_size, recipe.steps, recipe.filling, *pacing)
 
 
 def _whole_batches(

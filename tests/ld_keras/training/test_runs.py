@@ -6,20 +6,23 @@ import signal
 import time
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from ld_keras import models
 from ld_keras.cli import main
 from ld_keras.data.render import render
 from ld_keras.data.scene import random_scene
-from ld_keras.data.simulator import SimulatedFrame, lidar_labels
+from ld_keras.data.simulator import lidar_labels
 from ld_keras.training.checkpoint import Checkpoints
-from ld_keras.training.devices import find_devices
-from ld_keras.training.losses import silog
+from ld_keras.training.devices import Devices, find_devices
+from ld_keras.training.recipe import parse_assignments, resolve
 from ld_keras.training.recorder import RunRecorder
 from ld_keras.training.run import Run
 from ld_keras.training.step import Stepper
+from ld_keras.training.train import train
 from pi_runtime import Camera, Mount
 from pi_runtime.description import read_description
 from tests.ld_keras.training.drills import history, saved_step, wait_for_checkpoint, weights
@@ -94,6 +97,13 @@ def test_fine_tuning_to_another_camera_mount_range_and_size_improves_the_held_ou
     assert description.training_fov_deg == pytest.approx(62.2)
 
 
+def test_mixed_precision_trains_and_saves_a_float32_model(streets):
+    _, recipe = resolve("street", {"data": str(streets), **parse_assignments(f"{TINY} steps=12 curriculum=A")})
+    report = train(recipe, recipe.dataset(), Run(Path("run")), Devices(tf.distribute.get_strategy(), "mixed_float16"))
+    assert report["non_finite_steps"] < 10 and report["abs_rel"] < 1
+    assert keras.saving.load_model("run/model.keras").get_layer("decoder4_mix").compute_dtype == "float32"
+
+
 def test_a_stored_format_1_checkpoint_opens():
     run = Run(FIXTURES / "format1" / "unfinished")
     recipe = run.recipe()
@@ -102,6 +112,5 @@ def test_a_stored_format_1_checkpoint_opens():
         run.checkpoint_folder, Stepper(model, recipe, find_devices(), lambda labels: labels).variables
     ).restore()
     assert state.step == saved_step(run.folder) == state.curriculum["step"]
-    sample = SimulatedFrame(9, Camera.from_fov(81.4, 96, 32)).load()
-    loss = silog(sample.depth_m[None, ..., None], model(np.float32(sample.rgb[None])))
-    assert loss.numpy()[0] < 0.8 * state.history[0]["loss"]  # These are the trained weights.
+    # A new model has biases of 0. These were started at the streets' depth, some 14 m, and then trained.
+    assert np.exp(model.get_layer("encoded").bias.numpy()) == pytest.approx([14], rel=0.3)
