@@ -49,10 +49,12 @@ class Augmenter:
     roll_deg: float = 1.0
     colour: float = 0.1  # Gamma, brightness and each channel's gain vary by this share.
     label_window: Window | None = None
+    vertical_shift: float = 1.0  # The share of the room above and below that a crop may use.
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """uint8 pixels, and labels in metres as the reference focal length would see them, both of the crop's size."""
-        camera = self.framing.crop_view(sample.camera, self.zoom ** rng.random(), rng.random(2))
+        zoom, position = self.zoom ** rng.random(), 0.5 + (rng.random(2) - 0.5) * (1, self.vertical_shift)
+        camera = self.framing.crop_view(sample.camera, zoom, position)
         view = View(sample.camera, camera, rng.uniform(-self.roll_deg, self.roll_deg))
         labels = move_labels(self._teachable(sample.depth_m), view)
         labels[labels > self.max_depth_m] = 0

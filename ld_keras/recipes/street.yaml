@@ -4,5 +4,6 @@
 model: pi
 input_size: [128, 416]
 max_depth_m: 80
-steps: 1600
-colour: 0.2
+steps: 1200
+vertical_shift: 0.25
+encoder_rate: 0.15

@@ -44,6 +44,7 @@ class Recipe(Settings):
     frame_crop: tuple[PositiveInt, PositiveInt] | None = None
 
     zoom: Annotated[float, Field(ge=1, le=4)] = 1.35
+    vertical_shift: Annotated[float, Field(ge=0, le=1)] = 1.0
     roll_deg: Annotated[float, Field(ge=0, le=45)] = 1.0
     colour: Annotated[float, Field(ge=0, lt=1)] = 0.1
 

@@ -67,6 +67,7 @@ def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[
         recipe.roll_deg,
         recipe.colour,
         dataset.label_window,
+        recipe.vertical_shift,
     )
     extra = {}
     if recipe.init_from and devices.is_chief:
