@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from pi_runtime.camera import MAX_PIXELS, check_frame_size
 from pi_runtime.errors import InputError
@@ -33,13 +33,20 @@ def opened(path: str | os.PathLike[str]) -> Iterator[Image.Image]:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
 
 
+def turned_upright(image: Image.Image) -> Image.Image:
+    """By its EXIF tag. Pillow's own function copies a picture that has none."""
+    return ImageOps.exif_transpose(image) if image.getexif().get(ExifTags.Base.Orientation, 1) != 1 else image
+
+
 def read_rgb(path: str | os.PathLike[str]) -> np.ndarray:
     """Any ordinary picture, turned upright by its EXIF tag. Transparency is dropped."""
     with opened(path) as image:
-        upright = ImageOps.exif_transpose(image)
+        upright = turned_upright(image)
         if upright.mode == "F":
             raise ValueError("floating-point pixels have no agreed white level; save it with 8 or 16 bits")
         if upright.mode.startswith("I"):  # 16-bit grey, which Pillow would clip at 255. Sensors fill 10 or 12 of them.
             values = np.asarray(upright)
             upright = Image.fromarray((values >> max(0, int(values.max()).bit_length() - 8)).astype(np.uint8))
-        return np.asarray((upright.convert("RGBA") if upright.mode == "P" else upright).convert("RGB"))
+        if upright.mode == "P":  # Pillow warns if a palette with transparency goes straight to RGB.
+            upright = upright.convert("RGBA")
+        return np.asarray(upright if upright.mode == "RGB" else upright.convert("RGB"))

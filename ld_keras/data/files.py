@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps
+from PIL import ExifTags, Image
 
 from ld_keras.data.sample import Sample
 from pi_runtime import Camera, InputError
 from pi_runtime.calibration import Lens
 from pi_runtime.camera import check_frame_size
-from pi_runtime.images import opened, read_rgb
+from pi_runtime.images import opened, read_rgb, turned_upright
 
 DEPTH_SUFFIXES = frozenset({".png", ".tif", ".tiff", ".npy"})
 _SATURATED = 65535  # Depth cameras write it where they could not measure.
@@ -36,7 +36,9 @@ def clean_depth(values: np.ndarray, unit_m: float) -> np.ndarray:
     """Stored values as metres, with every kind of "no label" as 0."""
     with np.errstate(over="ignore", invalid="ignore"):
         depth_m = np.multiply(values, unit_m, dtype=np.float32, casting="unsafe")
-        depth_m[~(np.isfinite(depth_m) & (depth_m > 0)) | (values == _SATURATED)] = 0
+        depth_m[values == _SATURATED] = 0
+        if values.dtype != np.uint16:
+            depth_m[~(np.isfinite(depth_m) & (depth_m > 0))] = 0
     return depth_m
 
 
@@ -87,7 +89,7 @@ class DepthMap:
         if path.lower().endswith(".npy"):
             return clean_depth(np.array(self._array(path)), self.unit_m)
         with opened(path) as image:
-            values = np.asarray(ImageOps.exif_transpose(image))
+            values = np.asarray(turned_upright(image))
         if values.dtype == np.uint16 and 0 < values.max() <= 255 < 1 / self.unit_m:
             raise InputError(f"{path}: no value is above 255, so it is an 8-bit picture of depth saved with 16 bits")
         if self.rotated_bits:

@@ -19,9 +19,13 @@ def depth_buffer(columns: np.ndarray, rows: np.ndarray, depth_m: np.ndarray, siz
 
 def label_points(depth_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The column, row and depth of each label."""
-    known = depth_m > 0
-    columns, rows = np.arange(known.shape[1], dtype=np.float32), np.arange(known.shape[0], dtype=np.float32)
-    return np.broadcast_to(columns, known.shape)[known], np.repeat(rows, known.sum(axis=1)), depth_m[known]
+    indices = np.flatnonzero(depth_m > 0).astype(np.int32)
+    rows = indices // depth_m.shape[1]
+    return (
+        (indices - rows * depth_m.shape[1]).astype(np.float32),
+        rows.astype(np.float32),
+        depth_m.ravel().take(indices),
+    )
 
 
 def move_labels(depth_m: np.ndarray, view: View) -> np.ndarray:

@@ -1,6 +1,6 @@
 # `pi` on KITTI-like data.
 #   make train RECIPE=street DATA=folder
-# About 8 minutes on two cores. From 200 KITTI frames, expect AbsRel near 0.19 on other drives.
+# About 6 minutes on two cores. From 200 KITTI frames, expect AbsRel near 0.19 on other drives.
 model: pi
 input_size: [128, 416]
 max_depth_m: 80

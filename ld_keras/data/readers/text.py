@@ -1,6 +1,7 @@
 """The small text formats that data sets share, and pairing by time."""
 
 import math
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -14,8 +15,8 @@ MAX_LIST_BYTES = 200_000_000  # Over a million frames.
 
 def lines(path: Path) -> Iterator[tuple[str, str]]:
     """Each line that is neither blank nor a comment, with forward slashes, after where it is: "FILE, line N"."""
-    for number, line in enumerate(read_text(path, MAX_LIST_BYTES).split("\n"), 1):
-        if (line := line.strip()) and not line.startswith("#"):
+    for number, found in enumerate(re.finditer("(?m)^.*$", read_text(path, MAX_LIST_BYTES)), 1):
+        if (line := found[0].strip()) and not line.startswith("#"):
             yield f"{path}, line {number}", line.replace("\\", "/")
 
 
