@@ -3,7 +3,6 @@
 python -m benchmarks.lightdepth_steps DATA
 """
 
-import json
 import subprocess
 import sys
 import tempfile
@@ -16,9 +15,10 @@ from ld_keras import models
 from ld_keras.data.augment import Augmenter, Framing
 from ld_keras.data.pipeline import batches
 from ld_keras.data.sampling import Sampler
+from ld_keras.data.splitting import spread
 from ld_keras.model_file import KERAS_NAME, load_keras
 from ld_keras.training.losses import silog
-from ld_keras.training.run import Run
+from ld_keras.training.run import latest_run
 
 
 def command(*arguments: object) -> None:
@@ -26,17 +26,22 @@ def command(*arguments: object) -> None:
 
 
 def main() -> None:
+    data = Path(sys.argv[1]).resolve()
     with tempfile.TemporaryDirectory() as folder:
-        run, settings = Run(Path(folder) / "run"), "pretrained=false batch_size=2 steps=30"
-        command("ld_keras", "train", "lightdepth", "--data", sys.argv[1], "--run", run.folder, "--set", settings)
-        command("export", run.folder)
-        command("pi_runtime.bench", run.folder, "--seconds", 5, "--json", f"{folder}/bench.json")
-        latency_ms = json.loads(Path(folder, "bench.json").read_text())["latency_ms"]["median"]
+        # Scoring takes seconds a frame at 171 GMAC, and is not the point here.
+        val_list = Path(folder, "val.txt")
+        val_list.write_text("\n".join(spread((data / "val.txt").read_text().splitlines(), 6)))
+        settings = f"pretrained=false batch_size=2 steps=30 val_list={val_list}"
+        command("ld_keras", "train", "lightdepth", "--data", data, "--set", settings)
+        run = latest_run()
         recipe, (trained, description) = run.recipe(), load_keras(run.folder / KERAS_NAME)
+        frames = recipe.dataset().train
+        command("export", run.folder)
+        command("pi_runtime.bench", run.folder, "--seconds", 5)
 
     framing = Framing(recipe.input_size, recipe.training_size, recipe.frame_crop)
     augment = Augmenter(framing, description.reference.fx)
-    pixels, labels = next(iter(batches(Sampler(recipe.dataset().train), augment, 2, range(1), seed=1)))
+    pixels, labels = next(iter(batches(Sampler(frames), augment, 2, range(1), seed=1)))
     keras.utils.set_random_seed(recipe.seed)  # The run's own first weights.
     model = models.build(recipe.model, recipe.training_size, pretrained=False)
     losses = []
@@ -46,7 +51,7 @@ def main() -> None:
         losses.append(float(silog(labels, model(pixels, training=True)).numpy().mean()))
     record(
         "lightdepth-steps",
-        {"true_label_loss_before": losses[0], "true_label_loss_after": losses[1], "int8_352x1216_ms": latency_ms},
+        {"true_label_loss_before": losses[0], "true_label_loss_after": losses[1]},
         {"the loss falls": losses[1] < losses[0]},
     )
 

@@ -1,5 +1,6 @@
 """From a run to a verified `.tflite`."""
 
+import logging
 import zlib
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from export.bias import without_bias
 from export.convert import convert
 from export.equalise import equalise
 from ld_keras import models
@@ -26,6 +28,8 @@ from pi_runtime.decoding import Decoder
 from pi_runtime.description import Description
 from pi_runtime.files import written_whole
 from pi_runtime.network import Network
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -58,12 +62,16 @@ def export(source: Path, target: Path, dataset: Dataset, precision: str, max_cos
     """Convert the `.keras` at `source`. `target` is written only if AbsRel grows by at most the share `max_cost`."""
     model, description = load_keras(source)
     mean_depth_m = read_mean_depth(source)
-    keras_report = evaluate(TrainedModel(keras_network(model), description, mean_depth_m), dataset)
-    calibration = []
+    exact = keras_network(model)
+    keras_report = evaluate(TrainedModel(exact, description, mean_depth_m), dataset)
     if precision == "int8":
-        calibration = calibration_pictures(dataset, description)
-        equalise(model, calibration)
-    graph = convert(models.encoded_output(model), precision, calibration)
+        pictures = calibration_pictures(dataset, description)
+        logger.info("Calibrating on %d training frames; a large network takes minutes.", len(pictures))
+        equalise(model, pictures)
+        graph = convert(models.encoded_output(model), precision, pictures)
+        graph = without_bias(graph, pictures, [exact(pixels) for pixels in pictures])
+    else:
+        graph = convert(models.encoded_output(model), precision)
     network, converted = Network(graph), replace(description, precision=precision)
     result = Export(
         keras_report,

@@ -8,6 +8,7 @@ import pytest
 
 from export import release
 from export.__main__ import main
+from export.bias import without_bias
 from export.convert import convert
 from export.equalise import equalise
 from ld_keras import cli
@@ -89,6 +90,12 @@ def test_equalising_rescues_channels_that_one_large_neighbour_would_drown():
 
     np.testing.assert_allclose(model(np.float32(pictures))[0, ..., 0], exact, rtol=1e-5)
     assert np.abs(Network(convert(model, "int8", pictures))(pictures[0]) - exact).mean() < plain / 5
+
+
+def test_a_constant_error_in_the_output_is_taken_out(tiny_model):
+    graph, picture = tiny_model.read_bytes(), np.ascontiguousarray(SimulatedFrame(3).load().rgb[30:158, 100:516])
+    wanted = Network(graph)(picture) - 0.1
+    assert Network(without_bias(graph, [picture], [wanted]))(picture).mean() == pytest.approx(wanted.mean(), abs=0.003)
 
 
 def test_an_op_outside_xnnpack_is_listed():
