@@ -36,7 +36,7 @@ def main() -> None:
         run = latest_run()
         recipe, (trained, description) = run.recipe(), load_keras(run.folder / KERAS_NAME)
         frames = recipe.dataset().train
-        command("export", run.folder)
+        command("export", run.folder, "--max-cost", 10)  # After only 30 steps, int8 costs it about 6 %.
         command("pi_runtime.bench", run.folder, "--seconds", 5)
 
     framing = Framing(recipe.input_size, recipe.training_size, recipe.frame_crop)
