@@ -23,8 +23,8 @@ from ld_keras.training.recipe import Recipe
 from ld_keras.training.step import Stepper
 from pi_runtime.network import Network
 
-# Only Keras is imported: a saved model must need none of our classes.
 _LOAD = "import keras, numpy; numpy.save('loaded', keras.saving.load_model('model.keras')(numpy.load('rgb.npy')))"
+_OF_PLAIN_LAYERS = ("pi", "lightdepth")  # These must load with none of our classes.
 
 
 def check_contract(name: str, size: tuple[int, int], width: float) -> str:
@@ -48,8 +48,9 @@ def check_contract(name: str, size: tuple[int, int], width: float) -> str:
     with tempfile.TemporaryDirectory() as folder:
         model.save(Path(folder) / "model.keras")
         np.save(Path(folder) / "rgb.npy", frame)
+        load = _LOAD if name.startswith(_OF_PLAIN_LAYERS) else f"import ld_keras.models; {_LOAD}"
         subprocess.run(
-            [sys.executable, "-c", _LOAD], cwd=folder, check=True, env={**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"}
+            [sys.executable, "-c", load], cwd=folder, check=True, env={**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"}
         )
         np.testing.assert_allclose(np.load(Path(folder) / "loaded.npy"), metres, rtol=1e-4)
 

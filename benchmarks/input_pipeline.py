@@ -22,7 +22,7 @@ from ld_keras.data.augment import Augmenter, Framing
 from ld_keras.data.pipeline import batches
 from ld_keras.data.sampling import Sampler
 from ld_keras.training.devices import find_devices
-from ld_keras.training.recipe import resolve
+from ld_keras.training.recipe_files import resolve
 from ld_keras.training.step import Stepper
 
 ROUNDS, STEPS_PER_ROUND = 3, 25

@@ -1,44 +1,83 @@
-"""Check our MobileNetV4 against timm's, with the published weights. PyTorch stays in an environment of its own.
+"""Check each encoder against timm's features with the same weights. PyTorch stays in an environment of its own.
 
-python -m benchmarks.timm_features PYTHON_WITH_TIMM
+python -m benchmarks.timm_features PYTHON_WITH_TIMM [MODEL...]
 """
 
 import argparse
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
+import huggingface_hub
 import numpy as np
 
-from ld_keras.models import encoders, mobilenet_v4
+from benchmarks.recording import record
+from ld_keras import models
+from ld_keras.models import encoders
 
-_TIMM_SIDE = """
-import sys, numpy, timm, torch
-model = timm.create_model("hf_hub:" + sys.argv[1], pretrained=True).eval()
-config = model.pretrained_cfg
-x = (numpy.load(sys.argv[2] + "/rgb.npy") / 255 - config["mean"]) / config["std"]
-with torch.no_grad():
-    levels = [model.bn1(model.conv_stem(torch.tensor(x).float().permute(0, 3, 1, 2)))]
-    for stage in model.blocks[:4]:
-        levels.append(stage(levels[-1]))
-numpy.savez(sys.argv[2] + "/levels.npz", *[level.permute(0, 2, 3, 1).numpy() for level in levels])
-"""
+
+class Check(NamedTuple):
+    repository: str | None
+    taps: tuple[str, ...]  # The modules of timm's model that should give our levels. A * puts one through `norm`.
+    size: tuple[int, int] = (224, 224)
+
+
+_RESNET_TAPS = ("act1", "layer1", "layer2", "layer3", "layer4")
+_HYBRID = "patch_embed.backbone"
+CHECKS = {
+    "pi": Check(encoders.MOBILENET_V4.repository, ("bn1", *(f"blocks.{stage}" for stage in range(4))), (128, 416)),
+    "bts-resnet18": Check(encoders.RESNETS[18][1], _RESNET_TAPS),
+    "bts-vit-tiny": Check(encoders.VIT_TINY.repository, tuple(f"*blocks.{index}" for index in (1, 4, 6, 9, 11))),
+    "bts-resnet101": Check(encoders.RESNETS[101][1], _RESNET_TAPS),
+    "bts-resnext101": Check(encoders.RESNEXT_101.repository, _RESNET_TAPS),
+    "bts-densenet161": Check(
+        encoders.DENSENET_161.repository,
+        tuple(f"features.{name}" for name in ("norm0", "pool0", "transition1", "transition2", "norm5")),
+    ),
+    "bts-r50-vit": Check(
+        encoders.R50_VIT_BASE.repository,
+        (f"{_HYBRID}.stem.norm", f"{_HYBRID}.stages.0", f"{_HYBRID}.stages.1", "*blocks.5", "*blocks.11"),
+        (384, 384),
+    ),
+    "bts-volo": Check(
+        encoders.VOLO_D3.repository,
+        ("patch_embed.conv", "patch_embed.conv", "network.0", "*network.2", "*network.4"),
+    ),
+}
+
+
+def check(name: str, python: str, folder: Path) -> dict:
+    repository, taps, size = CHECKS[name]
+    assert repository
+    try:
+        published = huggingface_hub.hf_hub_download(repository, "model.safetensors")
+    except OSError:
+        published = ""
+    rgb = np.random.default_rng(0).uniform(0, 255, (1, *size, 3)).astype(np.float32)
+    np.save(folder / "rgb.npy", rgb)
+    script = Path(__file__).with_name("timm_side.py")
+    subprocess.run([python, script, repository.removeprefix("timm/"), published, folder, *taps], check=True)
+    encoder = models.MODELS[name].encoder(size, True if published else folder / "model.safetensors", 1)
+    theirs = np.load(folder / "levels.npz").values()
+    errors = [
+        np.abs(ours.numpy().ravel() - level.ravel()).max() / np.abs(level).max()
+        for ours, level in zip(encoder(rgb, training=False), theirs, strict=True)
+    ]
+    return {"weights": "published" if published else "random", "largest_difference": float(max(errors))}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("python", help="an interpreter that has timm")
-    python = parser.parse_args().python
-    rgb = np.random.default_rng(0).uniform(0, 255, (1, 128, 416, 3)).astype(np.float32)
-    ours = encoders.mobilenet_v4((128, 416), pretrained=True, width=1)(rgb, training=False)
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(Path(folder) / "rgb.npy", rgb)
-        subprocess.run([python, "-c", _TIMM_SIDE, mobilenet_v4.WEIGHTS, folder], check=True)
-        theirs = list(np.load(Path(folder) / "levels.npz").values())
-    errors = [float(np.abs(a - b).max() / np.abs(b).max()) for a, b in zip(ours, theirs, strict=True)]
-    print("largest difference over largest feature, strides 2 to 32:", *(f"{error:.1e}" for error in errors))
-    sys.exit(max(errors) > 1e-4)
+    parser.add_argument("models", nargs="*", default=list(CHECKS))
+    arguments, figures = parser.parse_args(), {}
+    for name in arguments.models:
+        with tempfile.TemporaryDirectory() as folder:
+            figures[name] = check(name, arguments.python, Path(folder))
+        print(name, figures[name], flush=True)
+    worst = max(each["largest_difference"] for each in figures.values())
+    record("timm-features", figures, {"within 1e-4 of the largest feature": worst < 1e-4})
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from pathlib import Path
 from ld_keras.data.checks import trainable
 from ld_keras.evaluation.report import format_report
 from ld_keras.model_file import model_path
+from ld_keras.quiet import load_tensorflow
 from ld_keras.training.recipe import Recipe
 from ld_keras.training.run import Run, latest_run
 from pi_runtime import InputError
@@ -38,7 +39,8 @@ def _export(arguments: argparse.Namespace) -> None:
     suffix = "" if arguments.precision == "int8" else f"-{arguments.precision}"
     target = source.with_name(f"{source.stem}{suffix}.tflite")
 
-    from export.release import export  # TensorFlow takes seconds to import, so mistakes are reported first.
+    load_tensorflow()
+    from export.release import export
 
     result = export(source, target, dataset, arguments.precision, arguments.max_cost / 100)
     print(format_report(result.report, beside={f"{result.report['model']}, Keras": result.keras_report}))

@@ -1,15 +1,13 @@
 """A Keras model as a TFLite graph of built-in ops and static shapes."""
 
-import contextlib
-import os
-import tempfile
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import keras
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
+
+from ld_keras.quiet import quiet
 
 
 def convert(model: keras.Model, precision: str, calibration: Sequence[np.ndarray] = ()) -> bytes:
@@ -17,7 +15,7 @@ def convert(model: keras.Model, precision: str, calibration: Sequence[np.ndarray
     signature = tf.TensorSpec((1, *model.input_shape[1:]), tf.float32, "rgb")
     function = tf.function(lambda rgb: model(rgb, training=False)).get_concrete_function(signature)
     # Keras's own export is not used: it turns on Flex ops, which the Pi's interpreters do not have.
-    with _quiet():
+    with quiet():
         converter = tf.lite.TFLiteConverter.from_concrete_functions([convert_variables_to_constants_v2(function)])
         if precision != "float32":
             converter.optimizations = [tf.lite.Optimize.DEFAULT]
@@ -27,19 +25,7 @@ def convert(model: keras.Model, precision: str, calibration: Sequence[np.ndarray
             # The MLIR quantizer fails on DenseNet, whose max-pooled map must share a scale with two concatenations.
             converter.experimental_new_quantizer = False
             converter.representative_dataset = lambda: ([pixels[None].astype(np.float32)] for pixels in calibration)
-            converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8]
+            # An op that has no int8 kernel, such as planar guidance's sine, stays in float.
+            converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8, tf.lite.OpsSet.TFLITE_BUILTINS]
             converter.inference_input_type = converter.inference_output_type = tf.int8
         return converter.convert()
-
-
-@contextlib.contextmanager
-def _quiet() -> Iterator[None]:
-    """The converter's C++ writes pages to stderr at any log level. Its failures come back as exceptions."""
-    stderr = os.dup(2)
-    with tempfile.TemporaryFile() as sink, warnings.catch_warnings(action="ignore"):
-        os.dup2(sink.fileno(), 2)
-        try:
-            yield
-        finally:
-            os.dup2(stderr, 2)
-            os.close(stderr)

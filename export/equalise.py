@@ -8,6 +8,7 @@ the same function (Nagel et al., "Data-Free Quantization Through Weight Equaliza
 from collections import defaultdict
 from collections.abc import Sequence
 
+import cv2
 import keras
 import numpy as np
 from keras import layers
@@ -25,12 +26,23 @@ _BATCH = 8
 
 def equalise(model: keras.Model, pictures: Sequence[np.ndarray]) -> None:
     """Rescale the weights in place, by each channel's peak on these pictures."""
+    nested = [layer for layer in model.layers if isinstance(layer, keras.Model)]
+    if any(layer.name == ENCODER for layer in nested):
+        _equalise(model, pictures)
+    else:
+        for member in nested:
+            equalise(member, [cv2.resize(pixels, member.input_shape[2:0:-1]) for pixels in pictures])
+
+
+def _equalise(model: keras.Model, pictures: Sequence[np.ndarray]) -> None:
     parts = (model.get_layer(ENCODER), model)
     everything = [layer for part in parts for layer in part.layers if not isinstance(layer, keras.Model)]
     readers = defaultdict[keras.Layer, list](list)
     for layer in everything:
         for source in _sources(layer):
             readers[source].append(layer)
+    for output in model.outputs:  # A mixer reads a member's penultimate map, and must find it unchanged.
+        readers[output._keras_history.operation].append(None)
     groups = [group for group in _sharing_channels(everything) if _can_rescale(group, readers)]
     # A batch norm before a ReLU is fused with it, and never stored.
     stored = {layer for group in groups for layer in group if not isinstance(readers[layer][0], layers.ReLU)}
@@ -44,7 +56,7 @@ def equalise(model: keras.Model, pictures: Sequence[np.ndarray]) -> None:
         typical = np.median(peak) + 1e-6
         scale = (typical / np.maximum(peak, typical / _MOST_GROWTH)) ** (_DEPTHWISE_SHARE if depthwise else _FULL_SHARE)
         for layer in group:
-            for weight in layer.trainable_weights:  # A batch norm's gamma and beta.
+            for weight in layer.weights[:2]:  # A batch norm's gamma and beta.
                 weight.assign(weight * scale)
         for layer in convolutions:
             layer.kernel.assign(layer.kernel / scale[:, None])
@@ -74,7 +86,7 @@ def _can_rescale(group: list[keras.Layer], readers: dict[keras.Layer, list]) -> 
     return all(
         isinstance(layer, (*_TRANSPARENT, layers.BatchNormalization))
         and readers[layer]
-        and all(isinstance(reader, takes_scale) for reader in readers[layer])
+        and all(isinstance(reader, takes_scale) and getattr(reader, "groups", 1) == 1 for reader in readers[layer])
         for layer in group
     )
 

@@ -12,15 +12,19 @@ from ld_keras.data.inspection import format_inspection, inspect
 from ld_keras.data.sample import Dataset
 from ld_keras.data.sources import open_dataset
 from ld_keras.data.splitting import spread
+from ld_keras.ensemble.members import members_of
 from ld_keras.evaluation.protocols import PROTOCOLS
 from ld_keras.evaluation.report import format_report, score_table
 from ld_keras.evaluation.scoring import evaluate, unseen
 from ld_keras.model_file import open_model
-from ld_keras.training.recipe import parse_assignments, resolve
-from ld_keras.training.run import choose_run
+from ld_keras.quiet import load_tensorflow
+from ld_keras.training.recipe import Recipe
+from ld_keras.training.recipe_files import parse_assignments, resolve
+from ld_keras.training.run import Run, choose_run
 from pi_runtime import InputError
 from pi_runtime.errors import command_line, positive
 from pi_runtime.files import check_report_path, write_json
+from pi_runtime.locate import RUNS
 
 logger = logging.getLogger(__name__)
 
@@ -39,13 +43,25 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("ld-keras", description="Train and score depth networks.")
     commands = parser.add_subparsers(required=True)
 
-    train = commands.add_parser("train", help="train a model, or continue an unfinished run")
+    train = commands.add_parser("train", help="train a model or an ensemble, or continue an unfinished run")
     train.add_argument("recipe", nargs="?", help="a bundled recipe's name, or a YAML file (default: simulator)")
-    train.add_argument("--data", help=_DATA_HELP)
     train.add_argument("--run", type=Path, help="the run's folder (default: a new one under runs/)")
     train.add_argument("--from", dest="init_from", metavar="MODEL", help="fine-tune this run or .keras file")
-    train.add_argument("--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change recipe keys")
+    train.add_argument("--member", type=positive(int), metavar="N", help="train only an ensemble's Nth member")
     train.set_defaults(command=_train)
+
+    compare = commands.add_parser("compare", help="train and score all that TEDepth compares, for a recipe's members")
+    compare.add_argument("recipe", help="an ensemble's: a bundled recipe's name, or a YAML file")
+    compare.add_argument("--also", metavar="DATA", help="another data set, on all of whose frames to score too")
+    compare.add_argument("--seeds", type=positive(int), default=1, metavar="N", help="repeat it all (default: 1)")
+    compare.add_argument("--out", type=Path, help="default: runs/compare-RECIPE")
+    compare.set_defaults(command=_compare)
+
+    for command in (train, compare):
+        command.add_argument("--data", help=_DATA_HELP)
+        command.add_argument(
+            "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change recipe keys"
+        )
 
     score = commands.add_parser("evaluate", help="score a model")
     score.add_argument("model", type=Path, help="a run, a .keras or a .tflite")
@@ -69,31 +85,74 @@ def _parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _recipe(arguments: argparse.Namespace) -> tuple[str, Recipe]:
+    given = {key: value for key in ("data", "init_from") if (value := getattr(arguments, key, None))}
+    return resolve(arguments.recipe, given | parse_assignments(" ".join(arguments.set)))
+
+
 def _train(arguments: argparse.Namespace) -> None:
-    given = {key: getattr(arguments, key) for key in ("data", "init_from") if getattr(arguments, key)}
-    name, recipe = resolve(arguments.recipe, given | parse_assignments(" ".join(arguments.set)))
-    run = choose_run(recipe, arguments.run, name)
+    name, recipe = _recipe(arguments)
+    if arguments.member:
+        recipe, run = _one_member(recipe, arguments.member)
+    else:
+        run = choose_run(recipe, arguments.run, name)
+    if run.finished:
+        print(f"Member {arguments.member} is finished, in {run.folder}.")
+        return
     dataset = trainable(recipe.dataset())
     if not run.under_way:  # From then on, a file that has gone bad is skipped and counted.
         check_files(dataset, recipe.max_depth_m)
     logger.info(
         "Training %s on %s (%s; %d frames, %d more to validate on) in %s",
-        *(recipe.model, dataset.name, dataset.layout, len(dataset.train), len(dataset.val), run.folder),
+        f"an ensemble of {len(recipe.members)}" if recipe.members else recipe.model,
+        *(dataset.name, dataset.layout, len(dataset.train), len(dataset.val), run.folder),
     )
     for note in dataset.notes:
         logger.info(note)
 
+    load_tensorflow()
+    from ld_keras.ensemble.training import train_ensemble
     from ld_keras.training.devices import find_devices
     from ld_keras.training.train import train
 
-    report = train(recipe, dataset, run, find_devices())
+    report = (train_ensemble if recipe.members else train)(recipe, dataset, run, find_devices())
     if report is None:
         return
-    run.mark_latest()
     print(format_report(report))
+    if arguments.member:
+        print(f"\nWrote {run.folder}. To use it on another machine, copy it into the members' folder there.")
+        return
+    run.mark_latest()
     if before := report.get("before_fine_tuning"):
         print(f"\n{score_table({'before fine-tuning': before, 'after': report})}")
     print(f"\nWrote {run.folder}. Next: make export-tflite")
+
+
+def _one_member(recipe: Recipe, number: int) -> tuple[Recipe, Run]:
+    if number > len(recipe.members):
+        raise InputError(f"there is no member {number}: this recipe lists {len(recipe.members)}")
+    member = members_of(recipe, trainable(recipe.dataset()))[number - 1]
+    return member.recipe, member.run if member.run.finished else choose_run(member.recipe, member.run.folder)
+
+
+def _compare(arguments: argparse.Namespace) -> None:
+    name, recipe = _recipe(arguments)
+    entries = recipe.member_entries()
+    if not entries or recipe.snapshots or len({entry["model"] for entry in entries}) < len(entries):
+        raise InputError(f"{arguments.recipe}: a comparison needs a recipe whose members are all different models")
+    if any(isinstance(entry, dict) and "seed" in entry for entry in recipe.members):
+        raise InputError(f"{arguments.recipe}: a comparison chooses the members' seeds, so they cannot have their own")
+    dataset, elsewhere = trainable(recipe.dataset()), open_dataset(arguments.also) if arguments.also else None
+    check_files(dataset, recipe.max_depth_m)
+
+    load_tensorflow()
+    from ld_keras.ensemble.comparison import compare
+    from ld_keras.ensemble.report import format_comparison
+    from ld_keras.training.devices import find_devices
+
+    folder = arguments.out or RUNS / f"compare-{name}"
+    print(format_comparison(compare(recipe, dataset, elsewhere, arguments.seeds, folder, find_devices())))
+    print(f"\nWrote comparison.json, sparsification.png and disagreement.png in {folder}.")
 
 
 def _open(arguments: argparse.Namespace) -> Dataset:
@@ -120,6 +179,7 @@ def _inspect(arguments: argparse.Namespace) -> None:
     found = inspect(dataset, PROTOCOLS[dataset.protocol].max_depth_m or _FARTHEST_PLAUSIBLE_M)
     print(format_inspection(found))
     if found.labelled:
+        load_tensorflow()
         from ld_keras import pictures
 
         samples = {frame.name: frame.load() for frame in spread(found.labelled, 4)}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ld_keras.quiet import load_tensorflow
 from pi_runtime import InputError
 from pi_runtime.description import MEMBER, Description, read_description
 from pi_runtime.network import Network, read_model
@@ -51,7 +52,10 @@ def model_path(given: Path) -> Path:
 
 
 def load_keras(path: Path) -> "tuple[keras.Model, Description]":
-    import keras  # Scoring a .tflite needs no TensorFlow.
+    load_tensorflow()  # Only here: scoring a .tflite needs none.
+    import keras
+
+    import ld_keras.models  # noqa: F401  It registers our own layers.
 
     if path.suffix != ".keras":
         raise InputError(f"{path}: a run or a .keras file is needed here")

@@ -50,6 +50,7 @@ class Augmenter:
     colour: float = 0.1  # Gamma, brightness and each channel's gain vary by this share.
     label_window: Window | None = None
     vertical_shift: float = 1.0  # The share of the room above and below that a crop may use.
+    colour_chance: float = 1.0
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """uint8 pixels, and labels in metres as the reference focal length would see them, both of the crop's size."""
@@ -59,7 +60,8 @@ class Augmenter:
         labels = move_labels(self._teachable(sample.depth_m), view)
         labels[labels > self.max_depth_m] = 0
         labels *= np.float32(self.reference_focal_px / camera.fx)
-        gamma, brightness, *gains = rng.uniform(1 - self.colour, 1 + self.colour, 5)
+        colour = self.colour if self.colour_chance == 1 or rng.random() < self.colour_chance else 0
+        gamma, brightness, *gains = rng.uniform(1 - colour, 1 + colour, 5)
         curves = 255 * np.linspace(0, 1, 256)[:, None] ** gamma * brightness * np.array(gains)
         pixels = cv2.LUT(view.fit(sample.rgb), np.clip(curves, 0, 255).round().astype(np.uint8)[None])
         return (pixels[:, ::-1], labels[:, ::-1]) if rng.random() < 0.5 else (pixels, labels)

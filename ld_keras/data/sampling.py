@@ -32,10 +32,13 @@ class Sampler:
         self.skipped: set[str] = set()
         self.failure: InputError | None = None  # Kept, because tf.data wraps what is raised inside it.
 
+    def pick(self, rng: np.random.Generator) -> int:
+        """A frame's index."""
+        return int(np.searchsorted(self._cumulative_weight, rng.random() * self._cumulative_weight[-1]))
+
     def draw(self, rng: np.random.Generator) -> Sample:
         while True:
-            index = np.searchsorted(self._cumulative_weight, rng.random() * self._cumulative_weight[-1])
-            for sample in self.readable([self._frames[index]]):
+            for sample in self.readable([self._frames[self.pick(rng)]]):
                 return sample
 
     def readable(self, frames: Iterable[Frame]) -> Iterator[Sample]:

@@ -14,6 +14,7 @@ from ld_keras.data.sample import Dataset, Frame, name_hash
 from pi_runtime import InputError
 
 VAL_SHARE = 0.15
+MIXER_SHARE = 1 / 8  # TEDepth's.
 MAX_VAL_FRAMES = 500  # Of our own splits: more would slow validation and tell no more.
 GAP_SHARE = 0.05  # Of a single recording, left out between its two parts: neighbouring frames are near copies.
 
@@ -43,32 +44,46 @@ def recording_of(folder: str) -> str:
 
 
 def split(dataset: Dataset, held_out: Collection[str] = ()) -> Dataset:
-    """Move some of `train`, in which each recording is in time order, to `val`.
-
-    That is the `held_out` recordings, if any is present; else whole recordings, chosen by a hash of their names; and
-    of a single recording, its end. With too few frames for that, all are validation.
-    """
-    recordings = defaultdict[str, list[Frame]](list)
-    for frame in dataset.train:
-        recordings[frame.recording].append(frame)
-    chosen = recordings.keys() & held_out
-    unused: list[Frame] = []
-    if len(recordings) <= 1 and not chosen:
-        frames = list(dataset.train)
-        val_begins = len(frames) - max(1, round(VAL_SHARE * len(frames)))
-        train_ends = val_begins - _gap(len(frames))
-        train, unused, val = frames[:train_ends], frames[train_ends:val_begins], frames[val_begins:]
-        if train_ends < 1:
-            train, unused, val = [], [], frames
-    else:
-        chosen = chosen or _share_of(recordings, VAL_SHARE * len(dataset.train))
-        train = [frame for frame in dataset.train if frame.recording not in chosen]
-        val = [frame for frame in dataset.train if frame.recording in chosen]
+    """Move some of `train`, in which each recording is in time order, to `val`. With too few frames, all of it."""
+    train, unused, val = _divide(dataset.train, VAL_SHARE, held_out)
     kept = spread(val, MAX_VAL_FRAMES)
     kept_ids = set(map(id, kept))
     return replace(
         dataset, train=train, val=kept, unused=unused + [frame for frame in val if id(frame) not in kept_ids]
     )
+
+
+def two_levels(dataset: Dataset) -> tuple[Dataset, Dataset]:
+    """The data set of an ensemble's members, and that of its mixer. They share only the validation frames."""
+    is_one_recording = len({frame.recording for frame in dataset.train}) == 1
+    frames = sorted(dataset.train, key=time_order) if is_one_recording else dataset.train
+    for_members, _, for_mixer = _divide(frames, MIXER_SHARE)
+    if not for_members:
+        raise InputError(f"{dataset.name}: {len(frames)} training frames are too few to share with a mixer")
+    return replace(dataset, train=for_members), replace(dataset, train=for_mixer)
+
+
+def _divide(
+    frames: Sequence[Frame], share: float, held_out: Collection[str] = ()
+) -> tuple[list[Frame], list[Frame], list[Frame]]:
+    """Most of the frames, a gap, and about this share of them.
+
+    The share is the `held_out` recordings, if any is present; else whole recordings, chosen by a hash of their names;
+    and of a single recording, its end.
+    """
+    frames, recordings = list(frames), defaultdict[str, list[Frame]](list)
+    for frame in frames:
+        recordings[frame.recording].append(frame)
+    chosen = recordings.keys() & held_out
+    if len(recordings) <= 1 and not chosen:
+        share_begins = len(frames) - max(1, round(share * len(frames)))
+        most_ends = share_begins - _gap(len(frames))
+        if most_ends < 1:
+            return [], [], frames
+        return frames[:most_ends], frames[most_ends:share_begins], frames[share_begins:]
+    chosen = chosen or _share_of(recordings, share * len(frames))
+    most = [frame for frame in frames if frame.recording not in chosen]
+    return most, [], [frame for frame in frames if frame.recording in chosen]
 
 
 def _gap(frames: int) -> int:

@@ -15,6 +15,7 @@ def score_table(rows: dict[str, dict[str, Any]]) -> str:
 def format_report(report: dict[str, Any], beside: dict[str, dict[str, Any]] | None = None) -> str:
     """The whole report. `beside` holds other scores on the same frames, by the name of their row."""
     rows = {
+        **{f"{rank}. {row['model']}": row["validation"] for rank, row in enumerate(report.get("members", [])[::-1], 1)},
         **(beside or {}),
         f"{report['model']}, {report['precision']}": report,
         "mean training depth": report["mean_depth_baseline"],

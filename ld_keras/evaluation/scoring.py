@@ -3,7 +3,7 @@
 import itertools
 import logging
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
 from typing import Any
 
@@ -61,10 +61,7 @@ def evaluate(
     scores, baseline, unreadable = [], [], list[str]()
     tally = RangeTally(max_depth_m)
     bands, outside_view = np.zeros((3, len(_BAND_EDGES_M) - 1)), 0
-    for frame in tqdm(dataset.val, "scoring", leave=False, delay=5, disable=None):
-        sample = _load(frame, unreadable)
-        if sample is None:
-            continue
+    for frame, sample in readable(dataset.val, unreadable):
         tally.add(frame, sample.depth_m[sample.depth_m > 0])
         if not (mask := rules.scored(sample.depth_m, max_depth_m)).any():
             continue
@@ -126,13 +123,14 @@ def score_summary(report: dict[str, Any]) -> dict[str, Any]:
     return {key: report[key] for key in ("data", "protocol", "frames_scored", *HEADINGS)}
 
 
-def _load(frame: Frame, unreadable: list[str]) -> Sample | None:
-    try:
-        return frame.load()
-    except InputError as error:
-        logger.warning("not scored: %s", error)
-        unreadable.append(frame.name)
-        return None
+def readable(frames: Sequence[Frame], unreadable: list[str]) -> Iterator[tuple[Frame, Sample]]:
+    """Each frame that can be read, with its sample. The names of the others are added to `unreadable`."""
+    for frame in tqdm(frames, "scoring", leave=False, delay=5, disable=None):
+        try:
+            yield frame, frame.load()
+        except InputError as error:
+            logger.warning("not scored: %s", error)
+            unreadable.append(frame.name)
 
 
 def _band_sums(labels: np.ndarray, predicted: np.ndarray) -> Sequence[np.ndarray]:

@@ -9,17 +9,46 @@ def scaled(channels: int, width: float) -> int:
     return max(8, 8 * round(channels * width / 8))
 
 
+def repeats(count: int, width: float) -> int:
+    """A narrow network is as much shallower."""
+    return max(1, round(count * width))
+
+
+def batch_norm(x: keras.KerasTensor, name: str, epsilon: float = 1e-5) -> keras.KerasTensor:
+    return layers.BatchNormalization(momentum=0.9, epsilon=epsilon, name=name)(x)
+
+
+def bn_relu(x: keras.KerasTensor, name: str) -> keras.KerasTensor:
+    return layers.ReLU(name=f"{name}_relu")(batch_norm(x, name))
+
+
 def conv_bn(
-    x: keras.KerasTensor, name: str, channels: int | None, kernel: int = 1, stride: int = 1, relu: bool = True
+    x: keras.KerasTensor,
+    name: str,
+    channels: int | None,
+    kernel: int = 1,
+    stride: int = 1,
+    relu: bool = True,
+    norm_name: str | None = None,
+    epsilon: float = 1e-5,
+    groups: int = 1,
 ) -> keras.KerasTensor:
     """A convolution, depthwise when `channels` is None, then batch norm, all as PyTorch computes them."""
-    if stride > 1:
+    if stride > 1 and kernel > 1:
         # Keras's "same" pads a strided convolution on one side only, which would shift pretrained features.
         x = layers.ZeroPadding2D(kernel // 2, name=f"{name}_pad")(x)
     options = {"strides": stride, "padding": "valid" if stride > 1 else "same", "use_bias": False, "name": name}
-    conv = layers.Conv2D(channels, kernel, **options) if channels else layers.DepthwiseConv2D(kernel, **options)
-    x = layers.BatchNormalization(momentum=0.9, epsilon=1e-5, name=f"{name}_bn")(conv(x))
+    if channels:
+        x = layers.Conv2D(channels, kernel, groups=groups, **options)(x)
+    else:
+        x = layers.DepthwiseConv2D(kernel, **options)(x)
+    x = batch_norm(x, norm_name or f"{name}_bn", epsilon)
     return layers.ReLU(name=f"{name}_relu")(x) if relu else x
+
+
+def max_pooled(x: keras.KerasTensor) -> keras.KerasTensor:
+    """A stem's 3x3 pooling, padded on both sides. It follows a ReLU, so zeros never win."""
+    return layers.MaxPooling2D(3, 2)(layers.ZeroPadding2D(1)(x))
 
 
 def doubled(x: keras.KerasTensor, name: str) -> keras.KerasTensor:

@@ -6,6 +6,21 @@ from keras import layers
 from ld_keras.models.blocks import conv_bn, doubled, scaled
 
 _SEPARABLE_CHANNELS = {32: 128, 16: 96, 8: 48, 4: 24}
+_PROJECTED_CHANNELS = {2: 16, 4: 32, 8: 64}
+
+
+def pyramid(levels: list[keras.KerasTensor], input_size: tuple[int, int], width: float) -> list[keras.KerasTensor]:
+    """The levels at strides 2, 4, 8, 16 and 32. A CNN's are there already; others are projected and resized."""
+    placed = []
+    for stride, x in zip((2, 4, 8, 16, 32), levels, strict=True):
+        size, name = (input_size[0] // stride, input_size[1] // stride), f"level{stride}"
+        if x.shape[1] < size[0]:
+            x = conv_bn(x, name, scaled(_PROJECTED_CHANNELS[stride], width))
+            x = layers.Resizing(*size, name=f"{name}_resize")(x)
+        elif x.shape[1] > size[0]:
+            x = conv_bn(x, name, x.shape[-1], 3, stride=x.shape[1] // size[0])
+        placed.append(x)
+    return placed
 
 
 def separable(levels: list[keras.KerasTensor], width: float) -> keras.KerasTensor:
@@ -33,4 +48,21 @@ def dense_depth(levels: list[keras.KerasTensor], width: float) -> keras.KerasTen
         for part in "ab":
             x = layers.Conv2D(channels, 3, padding="same", name=f"{name}_conv_{part}")(x)
             x = layers.LeakyReLU(0.2, name=f"{name}_leaky_{part}")(x)
+    return x
+
+
+def token_head(levels: list[keras.KerasTensor], width: float) -> keras.KerasTensor:
+    """The teacher's head, from a foundation model's maps at stride 16 and its class token, to stride 4."""
+    *maps, scene = levels
+    channels = scaled(128, width)
+    x = layers.Conv2D(channels, 1, name="head_patches")(layers.Concatenate()(maps))
+    x = layers.Add()([x, layers.Conv2D(channels, 1, name="head_scene")(scene)])
+    for index, rate in enumerate((1, 2)):
+        y = layers.Conv2D(channels, 3, padding="same", dilation_rate=rate, name=f"head{index}_spatial")(
+            layers.ReLU()(x)
+        )
+        x = layers.Add()([x, layers.Conv2D(channels, 1, name=f"head{index}_mix")(layers.ReLU()(y))])
+    for stride, count in ((8, 32), (4, 16)):
+        x = layers.Conv2D(scaled(count, width), 3, padding="same", activation="elu", name=f"head{stride}")(x)
+        x = doubled(x, f"head{stride}_up")
     return x

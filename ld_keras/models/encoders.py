@@ -1,20 +1,66 @@
-"""Encoders: models from RGB, 0 to 255, to five feature maps at strides 2, 4, 8, 16 and 32."""
+"""Encoders: models from RGB, 0 to 255, to five feature maps, fine to coarse.
 
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+Each is called with the input's size, `pretrained` and a width. `pretrained` is a flag, or a file of published weights.
+"""
+
+from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
 
 import keras
 import numpy as np
 from keras import layers
 
-from ld_keras.models import mobilenet_v4 as mobilenet
-from pi_runtime import InputError
+from ld_keras.models import conformer, densenet161, mobilenet_v4, resnext, vit, volo
+from ld_keras.models.blocks import repeats, scaled
+from ld_keras.models.published import Tensors, fetching, load_tensors, read_tensors
 
 ENCODER = "encoder"
-_IMAGENET_MEAN = np.array([0.485, 0.456, 0.406])
-_IMAGENET_STD = np.array([0.229, 0.224, 0.225])
 
-# Layers in each dense block, and the weights on huggingface.co.
+Statistics = tuple[tuple[float, float, float], tuple[float, float, float]]  # Each colour's mean and deviation.
+_IMAGENET: Statistics = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_CENTRED: Statistics = (0.5, 0.5, 0.5), (0.5, 0.5, 0.5)
+
+
+@dataclass(frozen=True)
+class Ported:
+    """An encoder that is written here, and its published weights."""
+
+    features: Callable[[keras.KerasTensor, float], list[keras.KerasTensor]]
+    repository: str | None  # On huggingface.co.
+    to_our_names: Callable[[Tensors], Tensors] = dict
+    statistics: Statistics = _IMAGENET
+
+    def __call__(self, input_size: tuple[int, int], pretrained: bool | Path, width: float) -> keras.Model:
+        source = self.repository if pretrained is True else pretrained
+        rgb = keras.Input((*input_size, 3))
+        encoder = keras.Model(rgb, self.features(_standardised(rgb, self.statistics), width), name=ENCODER)
+        if isinstance(source, str | Path):
+            with fetching(source):
+                load_tensors(encoder, self.to_our_names(read_tensors(source)))
+        return encoder
+
+
+MOBILENET_V4 = Ported(mobilenet_v4.features, "timm/mobilenetv4_conv_small.e2400_r224_in1k", mobilenet_v4.from_timm)
+RESNEXT_101 = Ported(resnext.features, "timm/resnext101_32x8d.tv_in1k")
+DENSENET_161 = Ported(densenet161.features, "timm/densenet161.tv_in1k")
+VIT_TINY = Ported(vit.tiny, "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k", vit.from_timm, _CENTRED)
+R50_VIT_BASE = Ported(vit.r50_base, "timm/vit_base_r50_s16_384.orig_in21k_ft_in1k", vit.from_timm, _CENTRED)
+CONFORMER_B = Ported(conformer.features, None)
+VOLO_D3 = Ported(volo.features, "timm/volo_d3_224.sail_in1k")
+
+
+def dinov2(size: str) -> Ported:
+    return Ported(partial(vit.dinov2, vit.DINOV2[size]), f"facebook/dinov2-{size}", vit.from_dinov2)
+
+
+# The blocks in each stage, and the repository on huggingface.co.
+RESNETS = {
+    18: ((2, 2, 2, 2), "timm/resnet18.a1_in1k"),
+    101: ((3, 4, 23, 3), "timm/resnet101.tv_in1k"),
+}
 _DENSENETS = {
     121: ((6, 12, 24, 16), "timm/densenet121.ra_in1k"),
     169: ((6, 12, 32, 32), "timm/densenet169.tv_in1k"),
@@ -24,43 +70,67 @@ _DENSENET_TAPS = ("conv1_relu", "pool1", "transition1_pool", "transition2_pool",
 _EFFICIENTNET_TAPS = (*(f"block{stage}a_expand_activation" for stage in (2, 3, 4, 6)), "top_activation")
 
 
-def mobilenet_v4(input_size: tuple[int, int], pretrained: bool, width: float) -> keras.Model:
-    rgb = keras.Input((*input_size, 3))
-    encoder = keras.Model(rgb, mobilenet.features(_standardised(rgb), width), name=ENCODER)
+def resnet(depth: int, input_size: tuple[int, int], pretrained: bool | Path, width: float) -> keras.Model:
+    import keras_hub  # Takes seconds, and only some encoders need it.
+
+    counts, repository = RESNETS[depth]
+    counts = tuple(repeats(count, width) for count in counts)
     if pretrained:
-        with _fetching(f"{mobilenet.WEIGHTS} from huggingface.co"):
-            mobilenet.load_imagenet_weights(encoder)
-    return encoder
+        backbone = _from_keras_hub(repository, pretrained, input_size)
+    else:
+        backbone = keras_hub.models.ResNetBackbone(
+            input_conv_filters=[scaled(64, width)],
+            input_conv_kernel_sizes=[7],
+            stackwise_num_filters=[scaled(64 * 2**stage, width) for stage in range(4)],
+            stackwise_num_blocks=counts,
+            stackwise_num_strides=[1, 2, 2, 2],
+            block_type="basic_block" if depth == 18 else "bottleneck_block",
+            image_shape=(*input_size, 3),
+        )
+    stage_ends = (f"stack{stage}_block{count - 1}_out" for stage, count in enumerate(counts))
+    with fetching(pretrained) if isinstance(pretrained, Path) else nullcontext():
+        return _tapped(backbone, "conv1_pad", ("conv1_relu", *stage_ends))
 
 
-def densenet(depth: int, input_size: tuple[int, int], pretrained: bool, width: float) -> keras.Model:
-    import keras_hub  # Takes seconds, and only these encoders need it.
+def densenet(depth: int, input_size: tuple[int, int], pretrained: bool | Path, width: float) -> keras.Model:
+    import keras_hub
 
-    repeats, weights = _DENSENETS[depth]
-    shape = (*input_size, 3)
+    counts, repository = _DENSENETS[depth]
     if pretrained:
-        with _fetching(f"{weights} from huggingface.co"):
-            backbone = keras_hub.models.Backbone.from_preset(f"hf://{weights}", image_shape=shape)
+        backbone = _from_keras_hub(repository, pretrained, input_size)
     else:
         backbone = keras_hub.models.DenseNetBackbone(
-            [max(1, round(count * width)) for count in repeats], image_shape=shape, growth_rate=round(32 * width)
+            [repeats(count, width) for count in counts], image_shape=(*input_size, 3), growth_rate=round(32 * width)
         )
     return _tapped(backbone, "conv1_conv", _DENSENET_TAPS)
 
 
-def efficientnet_b5(input_size: tuple[int, int], pretrained: bool, width: float) -> keras.Model:
+def efficientnet_b5(input_size: tuple[int, int], pretrained: bool | Path, width: float) -> keras.Model:
     """Its narrow version is B0, the same network before compound scaling."""
     application = keras.applications.EfficientNetB5 if width == 1 else keras.applications.EfficientNetB0
-    with _fetching("of EfficientNet-B5 through keras.applications") if pretrained else nullcontext():
-        weights = "imagenet" if pretrained else None
+    file = pretrained if isinstance(pretrained, Path) else None
+    with fetching(file or "of EfficientNet-B5") if pretrained else nullcontext():
+        weights = str(file or "imagenet") if pretrained else None
         backbone = application(weights=weights, include_top=False, input_shape=(*input_size, 3))
     # Keras's own standardisation is cut off: it differs with and without weights, so they could not be copied across.
     return _tapped(backbone, "stem_conv_pad", _EFFICIENTNET_TAPS)
 
 
-def _standardised(rgb: keras.KerasTensor) -> keras.KerasTensor:
+def _from_keras_hub(repository: str, pretrained: bool | Path, input_size: tuple[int, int]) -> keras.Model:
+    """keras-hub reads a folder, so a file must be timm's model.safetensors beside its config.json."""
+    import keras_hub
+
+    file = pretrained if isinstance(pretrained, Path) else None
+    with fetching(file or repository):
+        if file and (file.name != "model.safetensors" or not file.with_name("config.json").is_file()):
+            raise ValueError(f"it must be named model.safetensors, beside the config.json of {repository}")
+        preset = str(file.parent) if file else f"hf://{repository}"
+        return keras_hub.models.Backbone.from_preset(preset, image_shape=(*input_size, 3))
+
+
+def _standardised(rgb: keras.KerasTensor, statistics: Statistics = _IMAGENET) -> keras.KerasTensor:
     # Repeated along a row, so that XNNPACK works on whole rows. Three values at a time took 9 % of `pi`'s inference.
-    mean, std = (np.tile(values, (rgb.shape[2], 1)) for values in (_IMAGENET_MEAN, _IMAGENET_STD))
+    mean, std = (np.tile(values, (rgb.shape[2], 1)) for values in statistics)
     return layers.Rescaling((1 / (255 * std)).tolist(), (-mean / std).tolist(), name="standardise")(rgb)
 
 
@@ -70,15 +140,3 @@ def _tapped(backbone: keras.Model, first_layer: str, taps: tuple[str, ...]) -> k
     trunk = keras.Model(backbone.get_layer(first_layer).input, outputs, name="trunk")
     rgb = keras.Input(backbone.input_shape[1:])
     return keras.Model(rgb, trunk(_standardised(rgb)), name=ENCODER)
-
-
-@contextmanager
-def _fetching(what: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # Keras raises a bare Exception for a failed download.
-        reason = str(error).strip().partition("\n")[0]
-        raise InputError(
-            f"cannot get the pretrained weights {what}: {reason}\n"
-            "Connect and try again, or choose random weights with pretrained=false"
-        ) from error

@@ -3,16 +3,14 @@
 Layers carry the names of timm's weights, with underscores for dots.
 """
 
+import re
 from typing import NamedTuple
 
-import huggingface_hub
 import keras
-import safetensors.numpy
 from keras import layers
 
 from ld_keras.models.blocks import conv_bn, scaled
-
-WEIGHTS = "timm/mobilenetv4_conv_small.e2400_r224_in1k"
+from ld_keras.models.published import Tensors
 
 
 class Bottleneck(NamedTuple):
@@ -56,17 +54,6 @@ def _bottleneck(x: keras.KerasTensor, name: str, block: Bottleneck, channels: in
     return y if stride > 1 else layers.Add(name=f"{name}_add")([x, y])
 
 
-def load_imagenet_weights(encoder: keras.Model) -> None:
-    tensors = safetensors.numpy.load_file(huggingface_hub.hf_hub_download(WEIGHTS, "model.safetensors"))
-    tensors = {key.replace(".", "_"): value for key, value in tensors.items()}
-    for layer in encoder.layers:
-        if isinstance(layer, layers.Conv2D):
-            layer.set_weights([tensors[f"{layer.name}_weight"].transpose(2, 3, 1, 0)])
-        elif isinstance(layer, layers.DepthwiseConv2D):
-            layer.set_weights([tensors[f"{layer.name}_weight"].transpose(2, 3, 0, 1)])
-        elif isinstance(layer, layers.BatchNormalization):
-            block = layer.name.partition("conv")[0]
-            prefix = f"{block}bn" if f"{block}bn_bias" in tensors else f"{block}bn1"
-            layer.set_weights(
-                [tensors[f"{prefix}_{part}"] for part in ("weight", "bias", "running_mean", "running_var")]
-            )
+def from_timm(tensors: Tensors) -> Tensors:
+    """timm has a batch norm beside its convolution, as `bn` or `bn1`. Ours is named after the convolution."""
+    return {re.sub("^bn1_", "conv_stem_bn_", re.sub("_bn1?_", "_conv_bn_", key)): x for key, x in tensors.items()}

@@ -1,6 +1,8 @@
 """Where training runs: one device, this machine's GPUs, or the machines in TF_CONFIG."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,9 +21,24 @@ class Devices:
         return self.strategy.num_replicas_in_sync
 
     @property
+    def is_plain(self) -> bool:
+        """One device, in float32."""
+        distributed = tf.distribute.MirroredStrategy | tf.distribute.MultiWorkerMirroredStrategy
+        return self.dtype_policy == "float32" and not isinstance(self.strategy, distributed)
+
+    @property
     def is_chief(self) -> bool:
         """Whether this process is the one that writes the run."""
         return self.strategy.extended.should_checkpoint
+
+    @contextmanager
+    def chief_first(self) -> Iterator[None]:
+        """The other workers enter once the chief has left, and find the files that it wrote."""
+        if not self.is_chief:
+            self.agree(0)
+        yield
+        if self.is_chief:
+            self.agree(0)
 
     def agree(self, value: int) -> bool:
         """Wait for every worker, and say whether all gave this value."""

@@ -1,7 +1,10 @@
 """Whether a run that is being continued still has the data that it began with."""
 
+import hashlib
 import logging
+import os
 import zlib
+from collections.abc import Sequence
 from typing import Any
 
 from ld_keras.data.sample import Dataset, Frame, name_hash
@@ -20,6 +23,13 @@ def fingerprint(dataset: Dataset) -> dict[str, Any]:
         "frames": [name_hash(frame.name) for frame in dataset.train],
         "readings": {frame.name: _reading(frame) for frame in spread(dataset.train, _PROBED_FRAMES)},
     }
+
+
+def identity(frames: Sequence[Frame]) -> str:
+    """The same for the same frames, wherever they are kept."""
+    names = [(frame.recording, os.path.basename(frame.name)) for frame in frames]
+    readings = [_reading(frame) for frame in spread(frames, _PROBED_FRAMES)]
+    return hashlib.sha256(ascii([names, readings]).encode()).hexdigest()[:12]
 
 
 def change_since(stored: dict[str, Any], dataset: Dataset) -> str | None:

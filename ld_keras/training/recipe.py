@@ -1,27 +1,22 @@
 """Everything that decides a run's result."""
 
 import math
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from ld_keras.data.sample import Dataset
-from ld_keras.data.sources import is_path, open_dataset
-from ld_keras.model_file import model_path
+from ld_keras.data.sources import open_dataset
 from ld_keras.settings import Settings, validated
 from pi_runtime import InputError
-from pi_runtime.description import read_description
-from pi_runtime.yaml_text import parse_yaml, read_mapping
+from pi_runtime.locate import RUNS
 
-FORMAT_VERSION = 1
-BUNDLED = Path(__file__).parent.parent / "recipes"
-DEFAULT = "simulator"
-FINE_TUNING = "finetune"
-_PATH_KEYS = ("data", "train_list", "val_list", "init_from")
+MIXER_SETTINGS = ("steps", "batch_size", "learning_rate", "cached_views")
+ENSEMBLE_KEYS = {"members", "snapshots", "member_runs", "mixer", "fuse", *(f"mixer_{key}" for key in MIXER_SETTINGS)}
 
 Side = Annotated[int, Field(gt=0, le=4096, multiple_of=32)]
+Views = Annotated[int, Field(ge=0, le=1000)]
 
 
 class Recipe(Settings):
@@ -32,12 +27,14 @@ class Recipe(Settings):
     data: str | None = None
     train_list: str | None = None
     val_list: str | None = None
+    train_on: Literal["all", "members_share"] = "all"
     depth_unit_m: PositiveFloat | None = None
     max_depth_m: PositiveFloat = 80.0
 
     model: str = "pi"
     width: Annotated[float, Field(ge=0.05, le=1)] = 1.0
     pretrained: bool = True
+    encoder_weights: str | dict[str, str] | None = None
     init_from: str | None = None
     input_size: tuple[Side, Side] = (128, 416)
     crop_size: tuple[Side, Side] | None = None
@@ -47,6 +44,8 @@ class Recipe(Settings):
     vertical_shift: Annotated[float, Field(ge=0, le=1)] = 1.0
     roll_deg: Annotated[float, Field(ge=0, le=45)] = 1.0
     colour: Annotated[float, Field(ge=0, lt=1)] = 0.1
+    colour_chance: Annotated[float, Field(ge=0, le=1)] = 1.0
+    cached_views: Views = 0
 
     curriculum: Literal["none", "A", "B", "C"] | list[tuple[PositiveInt, PositiveInt, PositiveInt]] = "none"
     filling: Literal["max", "min", "mean", "gaussian"] = "max"
@@ -59,13 +58,31 @@ class Recipe(Settings):
     learning_rate: PositiveFloat = 2e-3
     encoder_rate: NonNegativeFloat = 0.25
     weight_decay: NonNegativeFloat = 0.01
-    schedule: Literal["cosine", "stepped"] = "cosine"
+    decay_decoder: bool = True
+    adam_epsilon: PositiveFloat = 1e-7
+    schedule: Literal["cosine", "stepped", "polynomial"] = "cosine"
     checkpoint_every: PositiveInt = 100
     validate_every: PositiveInt = 500
+
+    members: Annotated[tuple[str | dict[str, Any], ...], Field(max_length=16)] = ()
+    snapshots: bool = False
+    member_runs: str | None = None
+    mixer: Literal["uniform", "confidence", "concatenation", "ranking", "average"] = "ranking"
+    fuse: Literal["features", "depths"] = "features"
+    mixer_steps: PositiveInt = 300
+    mixer_batch_size: PositiveInt = 4
+    mixer_learning_rate: PositiveFloat = 5e-3
+    mixer_cached_views: Views = 0
 
     @property
     def training_size(self) -> tuple[int, int]:
         return self.crop_size or self.input_size
+
+    @property
+    def encoder_file(self) -> Path | None:
+        given = self.encoder_weights
+        path = given.get(self.model) if isinstance(given, dict) else given
+        return Path(path) if path else None
 
     def dataset(self) -> Dataset:
         if self.data is None:
@@ -81,68 +98,41 @@ class Recipe(Settings):
         }
         return self.model_copy(update={"data": folder, **moved})
 
+    @property
+    def members_folder(self) -> Path:
+        return Path(self.member_runs or RUNS / "members").resolve()
+
+    def member_entries(self) -> list[dict[str, Any]]:
+        """Each member's own keys. A model that is listed again gets the next seed."""
+        entries = [{"model": entry} if isinstance(entry, str) else entry for entry in self.members]
+        names = [entry.get("model") for entry in entries]
+        return [{"seed": self.seed + names[:index].count(names[index])} | entry for index, entry in enumerate(entries)]
+
+    def member_recipes(self) -> list["Recipe"]:
+        """This recipe's keys under each member's own, as a run on the members' share of the recordings."""
+        common = self.model_dump(exclude=ENSEMBLE_KEYS) | {"train_on": "members_share"}
+        return [
+            validated(Recipe, common | entry, f"member {number}")
+            for number, entry in enumerate(self.member_entries(), start=1)
+        ]
+
+    def last_level(self) -> "Recipe":
+        """What this run's own steps follow: for an ensemble, the mixer's settings and the true labels."""
+        if not self.members:
+            return self
+        changes = {key: getattr(self, f"mixer_{key}") for key in MIXER_SETTINGS} | {"curriculum": "none"}
+        return self.model_copy(update=changes | ({"steps": 0, "cached_views": 0} if self.mixer == "average" else {}))
+
     def rate_at(self, step: int) -> float:
         """The decoder's learning rate at a step, counted from 0."""
         if self.schedule == "stepped":  # LightDepth's: x 0.9 every 23k of its 106k steps.
             return self.learning_rate * 0.9 ** (step * 106 // (23 * self.steps))
+        if self.schedule == "polynomial":  # TEDepth's.
+            return self.learning_rate * (1 - step / self.steps) ** 0.9
         warm_up = math.ceil(0.08 * self.steps)
         if step < warm_up:
             return self.learning_rate * (step + 1) / warm_up
         return self.learning_rate * (1 + math.cos(math.pi * (step - warm_up) / (self.steps - warm_up))) / 2
-
-
-def resolve(name_or_file: str | None, changes: dict[str, Any]) -> tuple[str, Recipe]:
-    """A recipe's name, and the recipe with the user's changes. Fine-tuning starts from the source model's shape."""
-    path = recipe_path(name_or_file or (FINE_TUNING if changes.get("init_from") else DEFAULT))
-    fields = recipe_fields(path) | with_absolute_paths(changes, Path())
-    recipe = validated(Recipe, fields, "SET")
-    if name_or_file is None and not recipe.init_from and recipe.data != DEFAULT:
-        raise InputError("say which recipe to train on this data: RECIPE=street or RECIPE=indoor, for example")
-    if recipe.init_from:
-        source = read_description(model_path(Path(recipe.init_from)))
-        shape = {"model": source.model, "width": source.width, "input_size": source.input_size}
-        recipe = validated(Recipe, shape | {"max_depth_m": source.depth_range_m[1]} | fields, "SET")
-    elif path.stem == FINE_TUNING:
-        raise InputError("fine-tuning needs a model to start from: give FROM=run")
-    if any(crop > side for crop, side in zip(recipe.training_size, recipe.input_size, strict=True)):
-        raise InputError(f"{path}: crop_size {recipe.crop_size} is larger than input_size {recipe.input_size}")
-    return path.stem, recipe
-
-
-def recipe_path(name_or_file: str) -> Path:
-    bundled = {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"))}
-    path = bundled.get(name_or_file, Path(name_or_file))
-    if not path.is_file():
-        raise InputError(f"recipe {name_or_file!r} is neither a file nor one of {', '.join(bundled)}")
-    return path
-
-
-def recipe_fields(path: Path) -> dict[str, Any]:
-    """A recipe file's keys, checked. Its paths are relative to the file."""
-    fields = read_mapping(path)
-    version = fields.get("format_version", FORMAT_VERSION)
-    if isinstance(version, int) and version > FORMAT_VERSION:
-        raise InputError(f"{path}: recipe format {version} is newer than this ld-keras reads; upgrade it")
-    validated(Recipe, fields, path)
-    return with_absolute_paths(fields, path.parent)
-
-
-def parse_assignments(text: str) -> dict[str, Any]:
-    """`steps=200 input_size=[96, 320]`: keys with YAML values."""
-    before, *parts = re.split(r"(?:^|\s+)([\w.-]+)\s*=\s*", text.strip())
-    if before:
-        raise InputError(f"SET: expected key=value, not {before!r}")
-    return {key: parse_yaml(value, f"SET {key}") for key, value in zip(parts[::2], parts[1::2], strict=True)}
-
-
-def with_absolute_paths(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """So that a run can be exported and resumed from any folder."""
-    resolved = dict(fields)
-    for key in _PATH_KEYS:
-        value = fields.get(key)
-        if isinstance(value, str) and (key != "data" or is_path(value)):
-            resolved[key] = str((folder / Path(value.replace("\\", "/")).expanduser()).resolve())
-    return resolved
 
 
 def differences(stored: Recipe, asked: Recipe) -> list[str]:

@@ -14,14 +14,14 @@ from ld_keras.data.sample import Dataset, Sample
 from ld_keras.data.sampling import Sampler
 from ld_keras.data.splitting import spread
 from ld_keras.evaluation.scoring import evaluate, score_summary
-from ld_keras.model_file import KERAS_NAME, TrainedModel, append_description, keras_network
+from ld_keras.model_file import KERAS_NAME, TrainedModel, append_description
 from ld_keras.models import measure_statistics
 from ld_keras.pictures import draw_loss, draw_panels
 from ld_keras.training.checkpoint import Checkpoints, State
+from ld_keras.training.features import discard_cache
 from ld_keras.training.run import Run
 from pi_runtime import Depth
 from pi_runtime.decoding import Decoder
-from pi_runtime.description import Description
 from pi_runtime.files import write_json, written_whole
 
 logger = logging.getLogger(__name__)
@@ -31,26 +31,25 @@ _COLUMNS = ("step", "loss", "learning_rate", "syllabus", "label_window", *(f"val
 
 
 class RunRecorder:
-    """`learner` is the model being trained. `keeper` is its float32 twin at the inference size, which is saved."""
+    """`learner` is being trained. `keeper` is its float32 twin at the inference size, which `model` runs."""
 
     def __init__(
         self,
         run: Run,
         learner: keras.Model,
         keeper: keras.Model,
-        description: Description,
-        mean_depth_m: np.ndarray,
+        model: TrainedModel,
         dataset: Dataset,
         sampler: Sampler,
         checkpoints: Checkpoints,
     ) -> None:
         self._run, self._learner, self._keeper = run, learner, keeper
         self._dataset, self._sampler, self._checkpoints = dataset, sampler, checkpoints
-        self._model = TrainedModel(keras_network(keeper), description, mean_depth_m)
+        self._model = model
         self._tensorboard = tf.summary.create_file_writer(str(run.folder / "tensorboard"), flush_millis=10_000)
 
     def validate(self) -> dict[str, float]:
-        self._keeper.set_weights(self._learner.get_weights())
+        self._update_keeper()
         report = evaluate(self._model, self._dataset)
         logger.info("validation: AbsRel %.3f, delta1 %.3f", report["abs_rel"], report["delta1"])
         return {f"val_{name}": report[name] for name in _VALIDATED}
@@ -67,19 +66,20 @@ class RunRecorder:
 
     def finish(self, state: State, pictures: Iterable[np.ndarray], extra: dict[str, Any]) -> dict[str, Any]:
         """Score and save the last step's weights. Validation never picks among them."""
-        self._keeper.set_weights(self._learner.get_weights())
+        self._update_keeper()
         measure_statistics(self._keeper, pictures)
         report, folder = evaluate(self._model, self._dataset), self._run.folder
         final = {f"val_{name}": report[name] for name in _VALIDATED}
-        state.history[-1] |= final
+        if state.history:  # Plain averaging takes no steps.
+            state.history[-1] |= final
+            self._write_history(state.history)
+            draw_loss(folder / "loss.png", state.history)
         self.log({"step": state.step, **final})
         self._tensorboard.close()
         with written_whole(folder / KERAS_NAME) as scratch:
             self._keeper.save(scratch)
             description = replace(self._model.description, scores={"float32": score_summary(report)})
             append_description(scratch, description, self._model.mean_depth_m)
-        self._write_history(state.history)
-        draw_loss(folder / "loss.png", state.history)
         readable = [frame for frame in self._dataset.val if frame.name not in report["unreadable_frames"]]
         draw_panels(folder / "panels.png", [frame.load() for frame in spread(readable, 4)], self._trusted_metres)
         report |= {
@@ -91,7 +91,12 @@ class RunRecorder:
         }
         write_json(self._run.metrics_file, report)
         self._checkpoints.discard()
+        discard_cache(self._run.cache_folder)
         return report
+
+    def _update_keeper(self) -> None:
+        if self._keeper is not self._learner:
+            self._keeper.set_weights(self._learner.get_weights())
 
     def _trusted_metres(self, sample: Sample) -> np.ndarray:
         decoder = Decoder(self._model.description, sample.camera)

@@ -1,16 +1,19 @@
 """A run's folder: which one a command gets, and who may write it."""
 
 import itertools
+import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import filelock
 import yaml
 
-from ld_keras.training.recipe import Recipe, differences, recipe_fields
+from ld_keras.training.recipe import Recipe, differences
+from ld_keras.training.recipe_files import recipe_fields
 from pi_runtime import InputError
 from pi_runtime.files import written_whole
 from pi_runtime.locate import RUNS
@@ -35,6 +38,10 @@ class Run:
         return self.folder / "checkpoints"
 
     @property
+    def cache_folder(self) -> Path:
+        return self.folder / "cache"
+
+    @property
     def under_way(self) -> bool:
         return not self.finished and any(self.checkpoint_folder.glob("step-*.npz"))
 
@@ -46,6 +53,9 @@ class Run:
     def recipe(self) -> Recipe:
         return Recipe(**recipe_fields(self.recipe_file))
 
+    def report(self) -> dict[str, Any]:
+        return json.loads(self.metrics_file.read_text())
+
     def refusal(self, recipe: Recipe) -> str | None:
         """Why this recipe cannot start or continue here, if it cannot."""
         if self.finished:
@@ -56,6 +66,7 @@ class Run:
         # Otherwise it may hold only what a start of this very recipe leaves before its first checkpoint.
         for path in [self.folder] if self.folder.is_file() else self.folder.rglob("*"):
             ours = path.is_dir() or path.name.startswith((".lock", ".partial-", "events.out.tfevents."))
+            ours |= path.suffix == ".npz" and path.parent.parent == self.cache_folder and self.recipe_file.exists()
             if not ours and not (path == self.recipe_file and path.read_bytes() == _resolved(recipe).encode()):
                 return f"is not empty, and is not a run of this recipe: it holds {path.name}"
         return None

@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from ld_keras.models.encoders import ENCODER
+from ld_keras.models.frozen import frozen_parts
 from ld_keras.training.adamw import AdamW
 from ld_keras.training.devices import Devices
 from ld_keras.training.losses import silog
@@ -16,6 +17,9 @@ from ld_keras.training.recipe import Recipe
 # float16 gradients underflow unless the loss is scaled up. The scale halves at each overflow, and doubles this often.
 _FIRST_LOSS_SCALE = 2.0**12
 _LOSS_SCALE_GROWS_EVERY = 2000
+
+Inputs = tf.Tensor | tuple[tf.Tensor, ...]  # Pixels, or cached features.
+Batch = tuple[Inputs, tf.Tensor]
 
 
 class Outcome(NamedTuple):
@@ -33,21 +37,25 @@ class Stepper:
         self, model: keras.Model, recipe: Recipe, devices: Devices, teach: Callable[[tf.Tensor], tf.Tensor]
     ) -> None:
         self._model, self._recipe, self._strategy, self._teach = model, recipe, devices.strategy, teach
-        in_encoder = {id(variable) for variable in model.get_layer(ENCODER).trainable_variables}
-        shares = [recipe.encoder_rate if id(weight) in in_encoder else 1 for weight in model.trainable_variables]
-        self._optimizer = AdamW(model.trainable_variables, shares, recipe.weight_decay)
+        encoder = {id(weight) for layer in model.layers if layer.name == ENCODER for weight in layer.weights}
+        in_encoder = [id(weight) in encoder for weight in model.trainable_variables]
+        shares = [recipe.encoder_rate if inside else 1 for inside in in_encoder]
+        decays = [recipe.weight_decay if inside or recipe.decay_decoder else 0 for inside in in_encoder]
+        self._optimizer = AdamW(model.trainable_variables, shares, decays, recipe.adam_epsilon)
+        frozen = {id(variable) for part in frozen_parts(model) for variable in part.variables}
+        self._changing = [variable for variable in model.variables if id(variable) not in frozen]
         self._scales_loss = devices.dtype_policy == "mixed_float16"
         self._loss_scale = keras.Variable(_FIRST_LOSS_SCALE, dtype="float32", trainable=False, autocast=False)
-        self._statistics = [variable for variable in model.non_trainable_variables if "float" in variable.dtype]
+        self._statistics = [each for each in self._changing if not each.trainable and "float" in each.dtype]
         self._gradient = tf.function(self._all_gradients, autograph=False)
         self._apply = tf.function(lambda *each: self._strategy.run(self._optimizer.apply, each), autograph=False)
 
     @property
     def variables(self) -> list[keras.Variable | tf.Variable]:
         """All that a checkpoint must hold."""
-        return [*self._model.variables, *self._optimizer.variables, self._loss_scale]
+        return [*self._changing, *self._optimizer.variables, self._loss_scale]
 
-    def __call__(self, step: int, batch: tuple[tf.Tensor, tf.Tensor], stop: bool = False) -> Outcome:
+    def __call__(self, step: int, batch: Batch, stop: bool = False) -> Outcome:
         summary, gradient, statistics_before = self._gradient(batch, tf.constant(float(stop)))
         loss, stops, gradient_size = summary.numpy().tolist()
         finite = math.isfinite(loss + gradient_size)
@@ -60,17 +68,17 @@ class Stepper:
             self._loss_scale.assign(self._loss_scale * (2 if finite else 0.5))
         return Outcome(loss if finite else math.nan, stops > 0)
 
-    def _all_gradients(self, batch: tuple[tf.Tensor, tf.Tensor], stop: tf.Tensor) -> tuple:
+    def _all_gradients(self, batch: Batch, stop: tf.Tensor) -> tuple:
         statistics_before = [tf.identity(variable.value) for variable in self._statistics]
         summary, gradient = self._strategy.run(self._replica_gradient, (*batch, stop))
         return self._strategy.experimental_local_results(summary)[0], gradient, statistics_before
 
     @tf.autograph.experimental.do_not_convert
-    def _replica_gradient(self, pixels: tf.Tensor, labels: tf.Tensor, stop: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def _replica_gradient(self, inputs: Inputs, labels: tf.Tensor, stop: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         labels = self._teach(labels)
         scale = self._loss_scale.value if self._scales_loss else 1.0
         with tf.GradientTape() as tape:
-            loss = tf.reduce_sum(silog(labels, self._model(pixels, training=True))) / self._recipe.batch_size
+            loss = tf.reduce_sum(silog(labels, self._model(inputs, training=True))) / self._recipe.batch_size
             scaled_loss = loss * scale
         gradients = tape.gradient(scaled_loss, [weight.value for weight in self._model.trainable_variables])
         # The loss and the wish to stop travel with the gradient, so that all workers decide alike at every step.

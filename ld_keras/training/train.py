@@ -3,9 +3,10 @@
 import logging
 import math
 import statistics
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,27 +20,46 @@ from ld_keras.data.augment import Augmenter, Framing
 from ld_keras.data.pipeline import batches
 from ld_keras.data.sample import Dataset, name_hash
 from ld_keras.data.sampling import Sampler
-from ld_keras.data.splitting import spread
+from ld_keras.data.splitting import spread, two_levels
 from ld_keras.data.survey import SURVEYED_FRAMES, Survey, survey
 from ld_keras.evaluation.protocols import MIN_DEPTH_M
 from ld_keras.evaluation.scoring import evaluate, score_summary
-from ld_keras.model_file import affordable_frames, load_keras, model_path, open_model
+from ld_keras.model_file import TrainedModel, affordable_frames, keras_network, open_model
+from ld_keras.models.frozen import after_frozen_parts, frozen_parts
 from ld_keras.training.checkpoint import Checkpoints, State
 from ld_keras.training.devices import Devices
+from ld_keras.training.features import cached_network
 from ld_keras.training.fingerprint import change_since, fingerprint
 from ld_keras.training.loop import fit
+from ld_keras.training.networks import Start, learner_for, single_start
 from ld_keras.training.recipe import Recipe
 from ld_keras.training.recorder import RunRecorder
 from ld_keras.training.run import Run
 from ld_keras.training.step import Stepper
+from ld_keras.training.views import CachedViews
 from pi_runtime import InputError
-from pi_runtime.description import Description, read_description
+from pi_runtime.description import Description
 
 logger = logging.getLogger(__name__)
 
 
-def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[str, Any] | None:
-    """Start or continue the run. The chief gets its report; other workers get None."""
+def train(
+    recipe: Recipe,
+    dataset: Dataset,
+    run: Run,
+    devices: Devices,
+    make_start: Callable[[Recipe, float], Start] = single_start,
+    shared_cache: Path | None = None,
+    extra: dict[str, Any] | None = None,
+) -> dict[str, Any] | None:
+    """Start or continue the run. The chief gets its report, with `extra` in it; other workers get None.
+
+    `make_start` is given the recipe and the typical depth. A `shared_cache` of features outlives the run.
+    """
+    whole_recipe, recipe, extra = recipe, recipe.last_level(), dict(extra or {})
+    if recipe.members or recipe.train_on == "members_share":
+        for_members, for_mixer = two_levels(dataset)
+        dataset = for_mixer if recipe.members else for_members
     if recipe.batch_size % devices.replicas:
         raise InputError(f"batch_size {recipe.batch_size} cannot be shared evenly by {devices.replicas} devices")
     keras.utils.set_random_seed(recipe.seed)
@@ -47,45 +67,37 @@ def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[
     facts = survey(sampler.readable(spread(dataset.train, SURVEYED_FRAMES)), recipe.max_depth_m)
     framing = Framing(recipe.input_size, recipe.training_size, recipe.frame_crop)
 
-    keeper = models.build(
-        recipe.model, recipe.input_size, recipe.pretrained and not recipe.init_from, recipe.max_depth_m, recipe.width
-    )
-    description = _describe(recipe, dataset, framing, facts, keeper)
-    if recipe.init_from:
-        _take_weights(keeper, Path(recipe.init_from), recipe.max_depth_m)
-    else:
-        models.start_at_depth(keeper, facts.typical_depth_m)
+    start = make_start(recipe, facts.typical_depth_m)
+    if recipe.cached_views and not frozen_parts(start.keeper):
+        raise InputError(f"cached_views is for a model with a frozen encoder, and that of {recipe.model} learns")
+    description = _describe(recipe, dataset, framing, facts, start)
     with devices.strategy.scope():
-        learner = _learner(keeper, recipe, devices)
+        learner = learner_for(start, recipe.training_size, devices)
         course = _course(recipe, len(dataset.train))
-        stepper = Stepper(learner, recipe, devices, course.dilate)
-    augment = Augmenter(
-        framing,
-        description.reference.fx,
-        recipe.max_depth_m,
-        recipe.zoom,
-        recipe.roll_deg,
-        recipe.colour,
-        dataset.label_window,
-        recipe.vertical_shift,
-    )
-    extra = {}
+        stepper = Stepper(
+            after_frozen_parts(learner) if recipe.cached_views else learner, recipe, devices, course.dilate
+        )
+    augment = _augmenter(recipe, framing, description, dataset)
     if recipe.init_from and devices.is_chief:
         before = evaluate(open_model(Path(recipe.init_from)), dataset, range_m=recipe.max_depth_m)
         extra["before_fine_tuning"] = score_summary(before)
         logger.info("before fine-tuning: AbsRel %.3f", extra["before_fine_tuning"]["abs_rel"])
 
-    with run.claimed(recipe) if devices.is_chief else nullcontext():
-        checkpoints = Checkpoints(run.checkpoint_folder, stepper.variables)
+    with run.claimed(whole_recipe) if devices.is_chief else nullcontext():
+        checkpoints, cache = Checkpoints(run.checkpoint_folder, stepper.variables), shared_cache or run.cache_folder
         state = _resume(run, checkpoints, dataset, course, sampler, devices)
-        recorder = (
-            RunRecorder(run, learner, keeper, description, facts.mean_depth_m, dataset, sampler, checkpoints)
-            if devices.is_chief
-            else None
-        )
-        remaining = range(state.step, recipe.steps)
+        recorder = None
+        if devices.is_chief:
+            is_cached = frozen_parts(start.keeper) and (recipe.cached_views or shared_cache)
+            network = cached_network(start.keeper, cache) if is_cached else keras_network(start.keeper)
+            model = TrainedModel(network, description, facts.mean_depth_m)
+            recorder = RunRecorder(run, learner, start.keeper, model, dataset, sampler, checkpoints)
+        source: Callable[..., tf.data.Dataset] = partial(batches, sampler, augment)
+        if recipe.cached_views:
+            with devices.chief_first():
+                source = CachedViews(learner, dataset.train, sampler, augment, recipe.cached_views, cache).batches
         stream = devices.strategy.distribute_datasets_from_function(
-            lambda shard: batches(sampler, augment, recipe.batch_size, remaining, recipe.seed, shard)
+            partial(source, recipe.batch_size, range(state.step, recipe.steps), recipe.seed)
         )
         report = None
         with _plain_errors(sampler, run):
@@ -97,19 +109,18 @@ def train(recipe: Recipe, dataset: Dataset, run: Run, devices: Devices) -> dict[
         return report
 
 
-def _describe(recipe: Recipe, dataset: Dataset, framing: Framing, facts: Survey, model: keras.Model) -> Description:
+def _describe(recipe: Recipe, dataset: Dataset, framing: Framing, facts: Survey, start: Start) -> Description:
     views = sorted((framing.whole_view(camera) for camera in facts.cameras), key=lambda view: view.fx)
     reference = views[len(views) // 2]
     recordings = {name_hash(frame.recording) for frame in dataset.train}
-    if recipe.init_from:
-        source = read_description(model_path(Path(recipe.init_from)))
-        recordings.update(source.training_recordings)
+    if start.ancestor:
+        recordings.update(start.ancestor.training_recordings)
         # The weights give depth for the focal length that they were trained at, so that one stays the reference.
-        reference = replace(reference, fx=source.reference.fx, fy=source.reference.fy)
+        reference = replace(reference, fx=start.ancestor.reference.fx, fy=start.ancestor.reference.fy)
     return Description(
-        model=recipe.model,
+        model=start.keeper.name,
         width=recipe.width,
-        encoding=models.MODELS[recipe.model].encoding,
+        encoding=models.encoding_of(start.keeper),
         depth_range_m=(MIN_DEPTH_M, recipe.max_depth_m),
         reference=reference,
         focal_range_px=(views[0].fx, views[-1].fx * recipe.zoom),
@@ -117,8 +128,22 @@ def _describe(recipe: Recipe, dataset: Dataset, framing: Framing, facts: Survey,
         trusted=facts.trusted,
         training_data=dataset.name,
         training_recordings=tuple(sorted(recordings)),
-        parameters=models.parameter_count(model),
-        gmac=models.gmac(model),
+        parameters=models.parameter_count(start.keeper),
+        gmac=models.gmac(start.keeper),
+    )
+
+
+def _augmenter(recipe: Recipe, framing: Framing, description: Description, dataset: Dataset) -> Augmenter:
+    return Augmenter(
+        framing,
+        description.reference.fx,
+        recipe.max_depth_m,
+        recipe.zoom,
+        recipe.roll_deg,
+        recipe.colour,
+        dataset.label_window,
+        recipe.vertical_shift,
+        recipe.colour_chance,
     )
 
 
@@ -136,27 +161,6 @@ def _whole_batches(
     whole = replace(augment, framing=replace(augment.framing, crop_size=recipe.input_size))
     steps = range(recipe.steps, recipe.steps + count // size)
     return batches(sampler, whole, size, steps, recipe.seed).map(lambda pixels, _: pixels)
-
-
-def _take_weights(model: keras.Model, source: Path, max_depth_m: float) -> None:
-    trained, description = load_keras(model_path(source))
-    if [weight.shape for weight in trained.weights] != [weight.shape for weight in model.weights]:
-        raise InputError(f"{source}: its {description.model} model has other layers than this recipe's model and width")
-    model.set_weights(trained.get_weights())
-    models.keep_metres(model, description.depth_range_m[1], max_depth_m)
-
-
-def _learner(keeper: keras.Model, recipe: Recipe, devices: Devices) -> keras.Model:
-    """The keeper's twin for training: at the crop's size, in the devices' precision, mirrored on each."""
-    keras.config.set_dtype_policy(devices.dtype_policy)
-    try:
-        learner = models.build(recipe.model, recipe.training_size, False, recipe.max_depth_m, recipe.width)
-    finally:
-        keras.config.set_dtype_policy("float32")
-    learner.set_weights(keeper.get_weights())
-    for norm in models.batch_norms(learner):
-        norm.synchronized = devices.replicas > 1  # Over the global batch: the result must not depend on the devices.
-    return learner
 
 
 def _resume(

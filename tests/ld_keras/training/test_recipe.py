@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from ld_keras.training.recipe import BUNDLED, Recipe, parse_assignments, recipe_fields, resolve
+from ld_keras.training.recipe import Recipe
+from ld_keras.training.recipe_files import BUNDLED, parse_assignments, recipe_fields, resolve
 from ld_keras.training.run import Run, choose_run
 from pi_runtime import InputError
 from tests.support import FIXTURES, mutations, save

@@ -18,7 +18,7 @@ from ld_keras.data.scene import random_scene
 from ld_keras.data.simulator import lidar_labels
 from ld_keras.training.checkpoint import Checkpoints
 from ld_keras.training.devices import Devices, find_devices
-from ld_keras.training.recipe import parse_assignments, resolve
+from ld_keras.training.recipe_files import parse_assignments, resolve
 from ld_keras.training.recorder import RunRecorder
 from ld_keras.training.run import Run
 from ld_keras.training.step import Stepper

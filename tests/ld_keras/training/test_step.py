@@ -72,7 +72,7 @@ def test_the_encoder_learns_at_its_share_of_the_rate(policy):
 
 def test_our_adamw_follows_kerass():
     ours, theirs = (keras.Variable(np.arange(6.0, dtype="f").reshape(2, 3)) for _ in range(2))
-    optimizer, reference = AdamW([ours], [0.5], weight_decay=0.1), keras.optimizers.AdamW(0.01, weight_decay=0.1)
+    optimizer, reference = AdamW([ours], [0.5], [0.1], 1e-7), keras.optimizers.AdamW(0.01, weight_decay=0.1)
     for gradient in np.random.default_rng(0).normal(size=(30, 2, 3)).astype("f"):
         optimizer.apply(tf.constant(gradient.ravel()), tf.constant(0.02))
         reference.apply([tf.constant(gradient)], [theirs])

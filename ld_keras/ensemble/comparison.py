@@ -1,0 +1,123 @@
+"""Train and score everything that the paper compares. What is finished is kept, so it can stop at any time."""
+
+import logging
+import statistics
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ld_keras.data.sample import Dataset
+from ld_keras.data.splitting import spread
+from ld_keras.ensemble.arms import MEMBERS, arms
+from ld_keras.ensemble.members import members_of, recipe_name
+from ld_keras.ensemble.scores import opened, scores_on
+from ld_keras.ensemble.training import mixer_share, ranked, train_ensemble, train_members
+from ld_keras.ensemble.uncertainty import Members, examine
+from ld_keras.evaluation.scoring import Predictor, readable
+from ld_keras.pictures import draw_disagreement, draw_sparsification
+from ld_keras.training.devices import Devices
+from ld_keras.training.features import discard_cache
+from ld_keras.training.fingerprint import identity
+from ld_keras.training.recipe import Recipe
+from ld_keras.training.run import Run, choose_run
+from pi_runtime.description import read_description
+from pi_runtime.files import write_json
+
+logger = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+REPORT_NAME = "comparison.json"
+_TIMED_FRAMES = 9
+
+Rows = dict[tuple[str, str], Run]  # By table and label.
+
+
+def compare(
+    recipe: Recipe, dataset: Dataset, elsewhere: Dataset | None, seeds: int, folder: Path, devices: Devices
+) -> dict[str, Any]:
+    """The report on the recipe's members, for `seeds` seeds from its own. Every frame of `elsewhere` is scored too."""
+    cache = folder / "cache"
+    scored = {"validation": dataset, "mixer_share": mixer_share(dataset)}
+    if elsewhere:
+        scored["elsewhere"] = replace(elsewhere, train=[], val=elsewhere.frames)
+    by_seed: list[Rows] = []
+    for index in range(seeds):
+        # A twin is the next seed's member, so with several seeds no member is trained just to be a twin.
+        twin_seed = recipe.seed + (index + 1) % max(seeds, 2)
+        seeded = recipe.model_copy(update={"seed": recipe.seed + index})
+        by_seed.append(_train_seed(seeded, twin_seed, scored, folder, cache, devices))
+
+    logger.info("Timing each model, and measuring the members' disagreement.")
+    latencies = {run: _latency_ms(run) for run in dict.fromkeys(by_seed[0].values())}
+    rows = [
+        _row(*key, [each[key] for each in by_seed if key in each], scored, cache) | {"latency_ms": latencies[run]}
+        for key, run in by_seed[0].items()
+    ]
+    whole = [next(run for (_, label), run in each.items() if label == "ranking") for each in by_seed]
+    report = {
+        "format_version": FORMAT_VERSION,
+        "seeds": seeds,
+        "data": {role: {"name": each.name, "frames": len(each.val)} for role, each in scored.items()},
+        "rows": rows,
+        "uncertainty": _uncertainty(whole, dataset, folder, cache),
+    }
+    write_json(folder / REPORT_NAME, report)
+    discard_cache(cache)
+    return report
+
+
+def _train_seed(
+    recipe: Recipe, twin_seed: int, scored: dict[str, Dataset], folder: Path, cache: Path, devices: Devices
+) -> Rows:
+    dataset = scored["validation"]
+    members = members_of(recipe, dataset)
+    train_members(members, dataset, devices, cache)
+    entries = dict(zip((member.run for member in members), recipe.member_entries(), strict=True))
+    rows: Rows = {(MEMBERS, member.recipe.model): member.run for member in members}
+    for table, label, changes in arms([entries[member.run] for member in ranked(members, dataset, cache)], twin_seed):
+        arm = recipe.model_copy(update=changes)
+        run = rows[table, label] = Run(folder / f"{arm.mixer}-{recipe_name(arm, identity(dataset.train))}")
+        if not run.finished:
+            logger.info("Seed %d. %s: %s", recipe.seed, table, label)
+            train_ensemble(arm, dataset, choose_run(arm, run.folder), devices, cache)
+        for each in scored.values():
+            scores_on(run, each, cache)
+    return rows
+
+
+def _row(table: str, label: str, runs: Sequence[Run], scored: dict[str, Dataset], cache: Path) -> dict[str, Any]:
+    description = read_description(runs[0].folder / "model.keras")
+    return {
+        "table": table,
+        "label": label,
+        "members": [[entry["model"] for entry in run.recipe().member_entries()] for run in runs],
+        "parameters": description.parameters,
+        "gmac": description.gmac,
+        **{role: [scores_on(run, each, cache) for run in runs] for role, each in scored.items()},
+    }
+
+
+def _latency_ms(run: Run) -> float:
+    model, times = opened(run), []
+    pixels = np.zeros((*model.description.input_size, 3), np.uint8)
+    model.network(pixels)  # The first call traces.
+    for _ in range(_TIMED_FRAMES):
+        began = time.perf_counter()
+        model.network(pixels)
+        times.append(1000 * (time.perf_counter() - began))
+    return statistics.median(times)
+
+
+def _uncertainty(runs: Sequence[Run], dataset: Dataset, folder: Path, cache: Path) -> list[dict[str, Any]]:
+    found = []
+    for run in runs:
+        members, model = Members(run.folder), opened(run, cache)
+        found.append({"members": [row["model"] for row in run.report()["members"]], **examine(members, model, dataset)})
+    samples = [sample for _, sample in readable(spread(dataset.val, 4), [])]
+    draw_disagreement(folder / "disagreement.png", samples, Predictor(model), members.disagreement)
+    draw_sparsification(folder / "sparsification.png", found)
+    return found

@@ -1,0 +1,43 @@
+"""A finished run's scores on other frames, worked out once and kept in its folder."""
+
+import json
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from ld_keras.data.sample import Dataset
+from ld_keras.evaluation.scoring import evaluate, score_summary
+from ld_keras.model_file import TrainedModel, keras_network, load_keras, model_path, read_mean_depth
+from ld_keras.models.frozen import frozen_parts
+from ld_keras.training.features import cached_network
+from ld_keras.training.fingerprint import identity
+from ld_keras.training.run import Run
+from pi_runtime.description import Description
+from pi_runtime.files import write_json
+
+
+def scores_on(run: Run, dataset: Dataset, cache: Path | None = None) -> dict[str, Any]:
+    """On `dataset.val`. A `cache` of features saves running frozen parts that other runs share."""
+    path = run.folder / "scores" / f"{dataset.protocol}-{identity(dataset.val)}.json"
+    if not path.exists():
+        write_json(path, score_summary(evaluate(opened(run, cache), dataset)))
+    return json.loads(path.read_text())
+
+
+def opened(run: Run, cache: Path | None = None) -> TrainedModel:
+    model, description = loaded(run)
+    network = cached_network(model, cache) if cache and frozen_parts(model) else keras_network(model)
+    return TrainedModel(network, description, read_mean_depth(model_path(run.folder)))
+
+
+def loaded(run: Run) -> tuple[keras.Model, Description]:
+    """Loading takes seconds, so the last few models are kept."""
+    path = model_path(run.folder).resolve()
+    return _loaded(path, path.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=8)
+def _loaded(path: Path, _changed_ns: int) -> tuple[keras.Model, Description]:
+    return load_keras(path)

@@ -1,0 +1,90 @@
+"""TEDepth's Algorithm 1: members on 7/8 of the recordings, then the mixer on the rest."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import keras
+
+from ld_keras import models
+from ld_keras.data.sample import Dataset
+from ld_keras.data.splitting import MAX_VAL_FRAMES, spread, two_levels
+from ld_keras.ensemble.members import Member, members_of
+from ld_keras.ensemble.scores import loaded, scores_on
+from ld_keras.models.ensemble import build_ensemble
+from ld_keras.training.devices import Devices
+from ld_keras.training.networks import Start
+from ld_keras.training.recipe import Recipe
+from ld_keras.training.run import Run, choose_run
+from ld_keras.training.train import train
+
+logger = logging.getLogger(__name__)
+
+
+def train_ensemble(
+    recipe: Recipe, dataset: Dataset, run: Run, devices: Devices, shared_cache: Path | None = None
+) -> dict[str, Any] | None:
+    """As `train`. Members that are finished are not trained again."""
+    members = members_of(recipe, dataset)
+    train_members(members, dataset, devices, shared_cache)
+    with devices.chief_first():
+        members = ranked(members, dataset, shared_cache)[::-1]
+        listing = [
+            {
+                "model": member.recipe.model,
+                "run": member.run.folder.name,
+                "mixer_share": scores_on(member.run, mixer_share(dataset), shared_cache),
+                "validation": scores_on(member.run, dataset, shared_cache),
+            }
+            for member in members
+        ]
+    logger.info("The %s mixer, over %s, in %s", recipe.mixer, ", ".join(row["model"] for row in listing), run.folder)
+    extra = {"mixer": recipe.mixer, "members": listing}
+    return train(recipe, dataset, run, devices, partial(_start, members), shared_cache, extra)
+
+
+def train_members(
+    members: Sequence[Member], dataset: Dataset, devices: Devices, shared_cache: Path | None = None
+) -> None:
+    # A mistake in the last member must not wait for the others to be trained.
+    for own in (member.recipe for member in members if not member.run.finished and not member.recipe.init_from):
+        models.architecture(own.model, own.encoder_file or own.pretrained, own.width)
+    for member in members:
+        if member.run.finished:
+            logger.info("Member %s is finished, in %s", member.recipe.model, member.run.folder)
+        else:
+            logger.info("Training member %s in %s", member.recipe.model, member.run.folder)
+            choose_run(member.recipe, member.run.folder)
+            train(member.recipe, dataset, member.run, devices, shared_cache=shared_cache)
+
+
+def ranked(members: Sequence[Member], dataset: Dataset, cache: Path | None = None) -> list[Member]:
+    """Best first, by RMSE on the mixer's share: no member has trained on it, and it is not validation."""
+    share = mixer_share(dataset)
+    return sorted(members, key=lambda member: scores_on(member.run, share, cache)["rmse"])
+
+
+def mixer_share(dataset: Dataset) -> Dataset:
+    """The mixer's training frames, as frames to score."""
+    return replace(dataset, train=[], val=spread(two_levels(dataset)[1].train, MAX_VAL_FRAMES), missing_val=())
+
+
+def _start(members: Sequence[Member], recipe: Recipe, typical_depth_m: float) -> Start:
+    def joined(networks: Sequence[keras.Model], size: tuple[int, int]) -> keras.Model:
+        return build_ensemble(networks, size, recipe.mixer, recipe.fuse, recipe.max_depth_m)
+
+    def at_training_size(size: tuple[int, int]) -> keras.Model:
+        recipes = [member.recipe for member in members]
+        return joined([models.build(r.model, r.training_size, False, r.max_depth_m, r.width) for r in recipes], size)
+
+    networks, descriptions = zip(*(loaded(member.run) for member in members), strict=True)
+    keras.utils.set_random_seed(recipe.seed)  # Loading draws random numbers, and a member may have been loaded before.
+    keeper = joined(networks, recipe.input_size)
+    if recipe.mixer != "average":
+        models.start_at_depth(keeper, typical_depth_m)
+    # All members saw the same frames through views of the same shape, so any one speaks for them.
+    reference = descriptions[0].reference.resized(*recipe.input_size[::-1])
+    return Start(keeper, at_training_size, replace(descriptions[0], reference=reference))

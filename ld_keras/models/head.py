@@ -1,0 +1,47 @@
+"""The last layers of every model: an encoded output, which is what gets exported, and then metres."""
+
+import math
+
+import keras
+from keras import layers
+
+from pi_runtime.description import Encoding
+
+ENCODED = "encoded"
+_SHARE = "share_of_range"
+
+
+def depth_head(features: keras.KerasTensor, encoding: Encoding, max_depth_m: float) -> keras.KerasTensor:
+    # These layers stay float32 under mixed precision: float16 has steps of 6 cm at 80 m.
+    encoded = layers.Conv2D(1, 3, padding="same", name=ENCODED, dtype="float32")(features)
+    if encoding == "log_depth":
+        return layers.Activation("exponential", name="metres", dtype="float32")(encoded)
+    share = layers.Activation("sigmoid", name=_SHARE, dtype="float32")(encoded)
+    return layers.Rescaling(max_depth_m, name="metres", dtype="float32")(share)
+
+
+def encoding_of(model: keras.Model) -> Encoding:
+    return "sigmoid" if any(layer.name == _SHARE for layer in model.layers) else "log_depth"
+
+
+def encoded_output(model: keras.Model) -> keras.Model:
+    """The model up to its log depth or logits: what is exported, since 256 levels of metres would be too coarse."""
+    return keras.Model(model.input, model.get_layer(ENCODED).output)
+
+
+def start_at_depth(model: keras.Model, depth_m: float) -> None:
+    """Make a new model's first guess a typical depth, so that no steps are spent on finding the scale."""
+    head = model.get_layer(ENCODED)
+    head.kernel.assign(0.1 * head.kernel)
+    if encoding_of(model) == "log_depth":
+        head.bias.assign([math.log(depth_m)])
+    else:
+        share = min(depth_m / model.get_layer("metres").scale, 0.9)
+        head.bias.assign([math.log(share / (1 - share))])
+
+
+def keep_metres(model: keras.Model, old_range_m: float, new_range_m: float) -> None:
+    """Weights that gave a share of another range go on giving the same metres, as nearly as a sigmoid can."""
+    if encoding_of(model) == "sigmoid":
+        head = model.get_layer(ENCODED)
+        head.bias.assign(head.bias + math.log(old_range_m / new_range_m))

@@ -1,0 +1,53 @@
+"""What can be measured on any model."""
+
+import math
+from collections.abc import Iterable
+
+import keras
+import numpy as np
+from keras import layers
+
+
+def batch_norms(model: keras.Model) -> list[layers.BatchNormalization]:
+    """Those that are not frozen."""
+    live = [layer for layer in model.layers if layer.trainable]
+    nested = [norm for layer in live if isinstance(layer, keras.Model) for norm in batch_norms(layer)]
+    return [*nested, *(layer for layer in live if isinstance(layer, layers.BatchNormalization))]
+
+
+def measure_statistics(model: keras.Model, batches: Iterable[np.ndarray]) -> None:
+    """Set batch norm's moving statistics to their mean over these batches.
+
+    Moving ones lag behind the weights. After a short run they lag so far that inference gives nonsense.
+    """
+    momenta = {norm: norm.momentum for norm in batch_norms(model)}
+    for count, pixels in enumerate(batches if momenta else ()):
+        for norm in momenta:
+            norm.momentum = count / (count + 1)
+        model(keras.ops.cast(pixels, "float32"), training=True)
+    for norm, momentum in momenta.items():
+        norm.momentum = momentum
+
+
+def parameter_count(model: keras.Model) -> int:
+    """As the papers count them: frozen ones too, but not batch norm's statistics."""
+    return sum(
+        math.prod(weight.shape)
+        for weight in model.weights
+        if "float" in weight.dtype and not weight.name.startswith("moving_")
+    )
+
+
+def gmac(model: keras.Model) -> float:
+    """Billions of multiply-accumulates in convolutions, dense layers and attention, for one frame."""
+    total = 0.0
+    # By call and not by layer, since the ranking mixer calls its layers once for each member.
+    for call in (call for calls in model._nodes_by_depth.values() for call in calls):
+        layer, shape = call.operation, call.outputs[0].shape
+        if isinstance(layer, keras.Model):
+            total += gmac(layer)
+        elif isinstance(layer, layers.Conv2D | layers.DepthwiseConv2D | layers.Dense):
+            total += math.prod(layer.kernel.shape) * math.prod(shape[1:-1]) / 1e9
+        elif hasattr(layer, "multiply_accumulates"):
+            total += layer.multiply_accumulates(shape) / 1e9
+    return total

@@ -1,0 +1,11 @@
+# `teacher` on NYU-like data: a light head on a frozen DINOv2-small, whose features are cached.
+#   make train RECIPE=teacher-indoor DATA=folder
+model: teacher
+input_size: [256, 320]
+max_depth_m: 10
+zoom: 1.25
+cached_views: 4
+steps: 1200
+learning_rate: 1.0e-3
+weight_decay: 0.1
+validate_every: 400

@@ -1,0 +1,73 @@
+"""The outputs of a model's frozen parts, kept on disk so that each is computed once."""
+
+import hashlib
+import shutil
+import zipfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from ld_keras.models.frozen import after_frozen_parts, frozen_parts
+from ld_keras.models.head import ENCODED
+from pi_runtime import InputError
+from pi_runtime.files import written_whole
+
+_PICTURES_AT_ONCE = 4
+
+
+def digest(*arrays: np.ndarray) -> str:
+    summary = hashlib.sha256()
+    for array in arrays:
+        summary.update(repr((array.shape, array.dtype)).encode())
+        summary.update(np.ascontiguousarray(array))
+    return summary.hexdigest()[:32]
+
+
+def store(path: Path, arrays: Sequence[np.ndarray]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with written_whole(path) as scratch:
+        np.savez(scratch, *arrays)
+
+
+def fetch(path: Path, indices: Sequence[int]) -> list[np.ndarray]:
+    try:
+        with np.load(path) as archive:  # Reading a member checks its CRC.
+            return [archive[f"arr_{index}"] for index in indices]
+    except (zipfile.BadZipFile, ValueError, EOFError, KeyError, OSError) as error:
+        path.unlink(missing_ok=True)
+        raise InputError(f"{path}: a cached file is damaged ({error}). The same command makes it again") from None
+
+
+class CachedPart:
+    """A file is named by the weights and the picture that made it, so it is never stale, and any run can share it."""
+
+    def __init__(self, part: keras.Model, folder: Path, dtype: str) -> None:
+        self._folder, self._dtype = folder / f"{digest(*part.get_weights())}-{dtype}", dtype
+        signature = [tf.TensorSpec(part.input_shape, tf.uint8)]
+        self._run = tf.function(lambda rgb: part(tf.cast(rgb, tf.float32), training=False), signature, autograph=False)
+
+    def files(self, pictures: Sequence[np.ndarray]) -> list[Path]:
+        """Where each picture's outputs are. Those that are missing are computed."""
+        paths = [self._folder / f"{digest(pixels)}.npz" for pixels in pictures]
+        for start in range(0, len(paths), _PICTURES_AT_ONCE):
+            some = slice(start, start + _PICTURES_AT_ONCE)
+            if not all(path.exists() for path in paths[some]):
+                outputs = [tf.cast(output, self._dtype).numpy() for output in self._run(np.array(pictures[some]))]
+                for index, path in enumerate(paths[some]):
+                    store(path, [output[index] for output in outputs])
+        return paths
+
+
+def cached_network(model: keras.Model, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
+    """As `keras_network`, for pictures that are scored more than once."""
+    parts = {CachedPart(part, folder, "float32"): used for part, used in frozen_parts(model).items()}
+    rest = after_frozen_parts(model, ENCODED)
+    run = tf.function(lambda maps: rest(tuple(x[None] for x in maps), training=False)[0, :, :, 0], autograph=False)
+    return lambda pixels: run([x for part, used in parts.items() for x in fetch(*part.files([pixels]), used)]).numpy()
+
+
+def discard_cache(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)

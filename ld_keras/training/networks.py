@@ -1,0 +1,60 @@
+"""The network that a run starts from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import keras
+
+from ld_keras import models
+from ld_keras.model_file import load_keras, model_path
+from ld_keras.training.devices import Devices
+from ld_keras.training.recipe import Recipe
+from pi_runtime import InputError
+from pi_runtime.description import Description
+
+
+@dataclass(frozen=True)
+class Start:
+    keeper: keras.Model  # In float32, at the inference size: what is scored and saved.
+    rebuild: Callable[[tuple[int, int]], keras.Model]  # The same layers for another size, with any weights.
+    ancestor: Description | None = None  # Of weights that already give metres: their reference camera stays.
+
+
+def single_start(recipe: Recipe, typical_depth_m: float) -> Start:
+    """One of the named models: new, on published encoder weights, or from `init_from`."""
+
+    def build(size: tuple[int, int], pretrained: bool | Path = False) -> keras.Model:
+        return models.build(recipe.model, size, pretrained, recipe.max_depth_m, recipe.width)
+
+    if recipe.init_from:
+        keeper = build(recipe.input_size)
+        return Start(keeper, build, _take_weights(keeper, Path(recipe.init_from), recipe.max_depth_m))
+    keeper = build(recipe.input_size, recipe.encoder_file or recipe.pretrained)
+    if not recipe.model.startswith("lightdepth"):  # Its paper starts from a plain random head.
+        models.start_at_depth(keeper, typical_depth_m)
+    return Start(keeper, build)
+
+
+def learner_for(start: Start, size: tuple[int, int], devices: Devices) -> keras.Model:
+    """The keeper's twin for training: at the crop's size, in the devices' precision, mirrored on each."""
+    if devices.is_plain and size == start.keeper.input_shape[1:3]:
+        return start.keeper
+    keras.config.set_dtype_policy(devices.dtype_policy)
+    try:
+        learner = start.rebuild(size)
+    finally:
+        keras.config.set_dtype_policy("float32")
+    learner.set_weights(start.keeper.get_weights())
+    for norm in models.batch_norms(learner):
+        norm.synchronized = devices.replicas > 1  # Over the global batch: the result must not depend on the devices.
+    return learner
+
+
+def _take_weights(model: keras.Model, source: Path, max_depth_m: float) -> Description:
+    trained, description = load_keras(model_path(source))
+    if [weight.shape for weight in trained.weights] != [weight.shape for weight in model.weights]:
+        raise InputError(f"{source}: its {description.model} model has other layers than this recipe's model and width")
+    model.set_weights(trained.get_weights())
+    models.keep_metres(model, description.depth_range_m[1], max_depth_m)
+    return description

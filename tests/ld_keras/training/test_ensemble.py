@@ -1,0 +1,159 @@
+"""Two-level training, on the smallest members there are."""
+
+import json
+import shutil
+from contextlib import chdir
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from export.__main__ import main as export
+from ld_keras.cli import main
+from ld_keras.data.sample import name_hash
+from ld_keras.data.sources import open_dataset
+from ld_keras.data.splitting import two_levels
+from ld_keras.ensemble.uncertainty import Members
+from ld_keras.evaluation.scoring import Predictor, evaluate
+from ld_keras.model_file import load_keras, open_model
+from ld_keras.models.frozen import frozen_parts
+from ld_keras.training.run import Run
+from pi_runtime import InputError
+from pi_runtime.description import read_description
+from tests.ld_keras.training.drills import history, weights
+from tests.support import save
+
+RECIPE = """
+width: 0.05
+pretrained: false
+input_size: [64, 192]
+batch_size: 2
+steps: 30
+curriculum: [[1, 4, 5]]
+members:
+  - {model: pi, input_size: [32, 96], encoder_rate: 1}
+  - {model: teacher, cached_views: 2}
+mixer_steps: 20
+mixer_batch_size: 2
+mixer_cached_views: 2
+"""
+
+
+def train(folder, data, *arguments):
+    with chdir(folder):
+        main(["train", str(save("pair.yaml", RECIPE)), "--data", str(data), *arguments])
+
+
+@pytest.fixture(scope="module")
+def home(streets, tmp_path_factory):
+    """A folder in which the ensemble has been trained, into runs/pair."""
+    folder = tmp_path_factory.mktemp("ensemble")
+    train(folder, streets)
+    return folder
+
+
+def member_runs(home):
+    return [home / "runs/members" / row["run"] for row in Run(home / "runs/pair").report()["members"]]
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.glob("runs/members/*/model.keras")}
+
+
+def test_the_members_weights_are_as_they_were_and_the_mixer_has_learnt(home):
+    ensemble, _ = load_keras(home / "runs/pair/model.keras")
+    for part, run in zip(frozen_parts(ensemble), member_runs(home), strict=True):
+        alone = load_keras(run / "model.keras")[0].get_weights()
+        assert sorted(each.tobytes() for each in part.get_weights()) == sorted(each.tobytes() for each in alone)
+    assert np.abs(ensemble.get_layer("update").bias).min() > 0  # It began as zeros.
+    assert len(history(home / "runs/pair")) == 20
+
+
+def test_members_learn_under_the_curriculum_and_never_see_the_mixers_recordings(home, streets):
+    dataset = open_dataset(streets)
+    ours, mixers = ({name_hash(frame.recording) for frame in level.train} for level in two_levels(dataset))
+    assert ours and mixers and not ours & mixers
+    for run in member_runs(home):
+        assert set(read_description(run / "model.keras").training_recordings) == ours
+        assert {row["label_window"] for row in history(run)} == {"4", "1"}
+    assert set(read_description(home / "runs/pair/model.keras").training_recordings) == ours | mixers
+    assert {row["label_window"] for row in history(home / "runs/pair")} == {"1"}
+
+
+def test_members_go_in_worst_first_by_their_rmse_on_the_mixers_share(home, streets):
+    dataset = open_dataset(streets)
+    share = replace(dataset, train=[], val=two_levels(dataset)[1].train)
+    worse, better = (evaluate(open_model(run), share)["rmse"] for run in member_runs(home))
+    assert worse > better
+
+
+def test_it_loads_scores_and_exports_like_any_model(home, streets):
+    run, dataset = home / "runs/pair", open_dataset(streets)
+    expected = Run(run).report()["abs_rel"]
+    assert evaluate(open_model(run), dataset)["abs_rel"] == pytest.approx(expected, rel=1e-4)
+    export([str(run), "--max-cost", "25"])
+    assert evaluate(open_model(run / "model.tflite"), dataset)["abs_rel"] == pytest.approx(expected, rel=0.25)
+    assert not list(home.glob("runs/**/cache"))
+
+
+def test_another_mixer_reuses_the_members_and_the_control_is_their_mean(home, streets):
+    before = stamps(home)
+    train(home, streets, "--run", "average", "--set", "mixer=average")
+    assert stamps(home) == before and len(before) == 2
+    sample = open_dataset(streets).val[0].load()
+    members = Members(home / "average")
+    each = members.metres(sample.rgb, sample.camera)
+    for ours, run in zip(each, member_runs(home), strict=True):
+        assert np.median(np.abs(ours / Predictor(open_model(run))(sample) - 1)) < 0.02
+    assert np.median(np.abs(Predictor(open_model(home / "average"))(sample) / each.mean(axis=0) - 1)) < 0.01
+    np.testing.assert_allclose(
+        members.disagreement(sample.rgb, sample.camera), np.abs(np.log(each[0] / each[1])) / 2, atol=1e-5
+    )
+    with pytest.raises(InputError, match="has no members"):
+        Members(member_runs(home)[0])
+
+
+def test_a_member_from_another_machine_gives_the_same_ensemble(home, streets, tmp_path, capsys):
+    there, here = tmp_path / "there", tmp_path / "here"
+    train(shutil.copytree(streets, there), there, "--member", "2")
+    assert [path.name.partition("-")[0] for path in there.glob("runs/members/*")] == ["teacher"]
+    shutil.copytree(there / "runs/members", here / "runs/members")
+    shutil.copytree(pi := next(home.glob("runs/members/pi-*")), here / "runs/members" / pi.name)
+    before = stamps(here)
+    train(here, streets)
+    assert stamps(here) == before
+    np.testing.assert_array_equal(weights(here / "runs/pair"), weights(home / "runs/pair"))
+    train(here, streets, "--member", "1")
+    assert "Member 1 is finished" in capsys.readouterr().out
+
+
+def test_a_snapshot_goes_on_from_the_one_before_and_live_members_train_on_crops(streets):
+    settings = "members=[pi,pi] snapshots=true crop_size=[32,96] mixer=confidence mixer_cached_views=0 steps=4"
+    train(Path(), streets, "--set", settings)
+    first, second = sorted(map(Run, Path().glob("runs/members/*")), key=lambda run: run.recipe().seed)
+    assert (first.recipe().init_from, second.recipe().init_from) == (None, str(first.folder.resolve()))
+    assert json.loads(Path("runs/pair/metrics.json").read_text())["non_finite_steps"] == 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "reason"),
+    [
+        ("members=[pi]", "two members or more"),
+        ("members=[pi,{steps: 3}]", "member 2 needs a model"),
+        ("members=[pi,{model: pi, stpes: 3}]", "member 2: unknown key 'stpes'; did you mean 'steps'"),
+        ("members=[pi,{model: pi, max_depth_m: 3}]", "member 2 cannot have a max_depth_m"),
+        ("members=[pi,{model: pi, input_size: [64, 64]}]", "times one factor"),
+        ("members=[pi,{model: pi, seed: 0}]", "repeats an earlier one"),
+        ("members=[pi,teacher] snapshots=true", "snapshots are of one network"),
+        ("members=[pi,teechur]", "not 'teechur'"),
+        ("members=[pi,bts-conformer] width=1 pretrained=true", "not on huggingface.co"),
+        ("encoder_weights={bts-volo: x}", "does not train"),
+        ("encoder_weights={pi: x}", "x is not a file"),
+        ("members=[] mixer=uniform", "lists no members"),
+    ],
+)
+def test_a_mistake_is_named_before_anything_is_trained(settings, reason, streets):
+    with pytest.raises(SystemExit, match=reason):
+        train(Path(), streets, "--set", settings)
+    assert not Path("runs").exists()
