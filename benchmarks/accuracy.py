@@ -13,21 +13,28 @@ from ld_keras.model_file import open_model
 from ld_keras.training.run import latest_run
 from pi_runtime.locate import EXPORT_NAME
 
+_TEACHER_TARGETS = {"teacher-indoor": 0.13, "teacher-street": 0.135}
+
 
 def main() -> None:
     name, *data = sys.argv[1:]
     start = time.perf_counter()
     subprocess.run(["make", "train", f"RECIPE={name}", *(f"DATA={each}" for each in data)], check=True)
     minutes, run = (time.perf_counter() - start) / 60, latest_run()
+    dataset = run.recipe().dataset()
+    figures = {"training_minutes": minutes, "training_frames": len(dataset.train)}
+    if target := _TEACHER_TARGETS.get(name):  # A teacher is not for the Pi, so it is scored in float.
+        scores = score_summary(run.report())
+        met = {f"AbsRel {target} or better": scores["abs_rel"] <= target, "20 minutes or less": minutes <= 20}
+        return record(f"accuracy-{name}", figures | {"float32": scores}, met)
     subprocess.run(["make", "export-tflite"], check=True)
-    dataset, model = run.recipe().dataset(), open_model(run.folder / EXPORT_NAME)
+    model = open_model(run.folder / EXPORT_NAME)
     report = evaluate(model, dataset)
     baseline = report["mean_depth_baseline"]["abs_rel"]
-    record(
+    return record(
         f"accuracy-{name}",
         {
-            "training_minutes": minutes,
-            "training_frames": len(dataset.train),
+            **figures,
             "int8": score_summary(report),
             "float32_abs_rel": model.description.scores["float32"]["abs_rel"],
             "mean_depth_abs_rel": baseline,

@@ -5,10 +5,10 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from ld_keras.backend import load_tensorflow
 from ld_keras.data.checks import trainable
 from ld_keras.evaluation.report import format_report
 from ld_keras.model_file import model_path
-from ld_keras.quiet import load_tensorflow
 from ld_keras.training.recipe import Recipe
 from ld_keras.training.run import Run, latest_run
 from pi_runtime import InputError

@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
-from ld_keras.quiet import quiet
+from ld_keras.backend import quiet
 
 
 def convert(model: keras.Model, precision: str, calibration: Sequence[np.ndarray] = ()) -> bytes:

@@ -7,6 +7,7 @@ import sys
 from dataclasses import replace
 from pathlib import Path
 
+from ld_keras.backend import load_for_training, load_tensorflow
 from ld_keras.data.checks import check_files, trainable
 from ld_keras.data.inspection import format_inspection, inspect
 from ld_keras.data.sample import Dataset
@@ -17,7 +18,6 @@ from ld_keras.evaluation.protocols import PROTOCOLS
 from ld_keras.evaluation.report import format_report, score_table
 from ld_keras.evaluation.scoring import evaluate, unseen
 from ld_keras.model_file import open_model
-from ld_keras.quiet import load_tensorflow
 from ld_keras.training.recipe import Recipe
 from ld_keras.training.recipe_files import parse_assignments, resolve
 from ld_keras.training.run import Run, choose_run
@@ -110,7 +110,7 @@ def _train(arguments: argparse.Namespace) -> None:
     for note in dataset.notes:
         logger.info(note)
 
-    load_tensorflow()
+    load_for_training(recipe.smallest_batch)
     from ld_keras.ensemble.training import train_ensemble
     from ld_keras.training.devices import find_devices
     from ld_keras.training.train import train
@@ -145,7 +145,7 @@ def _compare(arguments: argparse.Namespace) -> None:
     dataset, elsewhere = trainable(recipe.dataset()), open_dataset(arguments.also) if arguments.also else None
     check_files(dataset, recipe.max_depth_m)
 
-    load_tensorflow()
+    load_for_training(recipe.smallest_batch)
     from ld_keras.ensemble.comparison import compare
     from ld_keras.ensemble.report import format_comparison
     from ld_keras.training.devices import find_devices

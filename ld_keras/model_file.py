@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ld_keras.quiet import load_tensorflow
+from ld_keras.backend import as_batch, load_tensorflow
 from pi_runtime import InputError
 from pi_runtime.description import MEMBER, Description, read_description
 from pi_runtime.network import Network, read_model
@@ -72,8 +72,8 @@ def keras_network(model: "keras.Model") -> Callable[[np.ndarray], np.ndarray]:
     from ld_keras.models import encoded_output
 
     encoded = encoded_output(model)
-    run = tf.function(lambda pixels: encoded(tf.cast(pixels[None], tf.float32), training=False)[0, :, :, 0])
-    return lambda pixels: run(pixels).numpy()
+    run = tf.function(lambda batch: encoded(tf.cast(batch, tf.float32), training=False)[0, :, :, 0])
+    return lambda pixels: run(as_batch([pixels])).numpy()
 
 
 def read_mean_depth(path: Path) -> np.ndarray:

@@ -1,18 +1,15 @@
 """Train and score everything that the paper compares. What is finished is kept, so it can stop at any time."""
 
 import logging
-import statistics
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ld_keras.data.sample import Dataset
 from ld_keras.data.splitting import spread
 from ld_keras.ensemble.arms import MEMBERS, arms
+from ld_keras.ensemble.latency import latencies_ms
 from ld_keras.ensemble.members import members_of, recipe_name
 from ld_keras.ensemble.scores import opened, scores_on
 from ld_keras.ensemble.training import mixer_share, ranked, train_ensemble, train_members
@@ -31,7 +28,6 @@ logger = logging.getLogger(__name__)
 
 FORMAT_VERSION = 1
 REPORT_NAME = "comparison.json"
-_TIMED_FRAMES = 9
 
 Rows = dict[tuple[str, str], Run]  # By table and label.
 
@@ -52,7 +48,8 @@ def compare(
         by_seed.append(_train_seed(seeded, twin_seed, scored, folder, cache, devices))
 
     logger.info("Timing each model, and measuring the members' disagreement.")
-    latencies = {run: _latency_ms(run) for run in dict.fromkeys(by_seed[0].values())}
+    timed = list(dict.fromkeys(by_seed[0].values()))
+    latencies = dict(zip(timed, latencies_ms([run.folder for run in timed]), strict=True))
     rows = [
         _row(*key, [each[key] for each in by_seed if key in each], scored, cache) | {"latency_ms": latencies[run]}
         for key, run in by_seed[0].items()
@@ -99,17 +96,6 @@ def _row(table: str, label: str, runs: Sequence[Run], scored: dict[str, Dataset]
         "gmac": description.gmac,
         **{role: [scores_on(run, each, cache) for run in runs] for role, each in scored.items()},
     }
-
-
-def _latency_ms(run: Run) -> float:
-    model, times = opened(run), []
-    pixels = np.zeros((*model.description.input_size, 3), np.uint8)
-    model.network(pixels)  # The first call traces.
-    for _ in range(_TIMED_FRAMES):
-        began = time.perf_counter()
-        model.network(pixels)
-        times.append(1000 * (time.perf_counter() - began))
-    return statistics.median(times)
 
 
 def _uncertainty(runs: Sequence[Run], dataset: Dataset, folder: Path, cache: Path) -> list[dict[str, Any]]:

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 import tensorflow as tf
 
+from ld_keras.backend import as_batch
 from ld_keras.data.sample import Dataset
 from ld_keras.evaluation.protocols import PROTOCOLS
 from ld_keras.evaluation.scoring import Predictor, readable
@@ -29,14 +30,14 @@ class Members:
         if description.model != ENSEMBLE:
             raise InputError(f"{ensemble}: a {description.model} model has no members; an ensemble is needed")
         parts = list(frozen_parts(model))
-        self._run = tf.function(lambda rgb: [part(tf.cast(rgb[None], tf.float32))[1][0, ..., 0] for part in parts])
+        self._run = tf.function(lambda rgb: [part(tf.cast(rgb, tf.float32))[1][0, ..., 0] for part in parts])
         self._decoder = lru_cache(maxsize=8)(partial(Decoder, replace(description, encoding="log_depth")))
 
     def metres(self, rgb: np.ndarray, camera: Camera) -> np.ndarray:
         """(members, height, width), worst member first. Unmasked, and extended past the view's edges."""
         decoder = self._decoder(camera)
         pixels = decoder.view.fit(rgb)
-        maps = (cv2.resize(np.log(metres.numpy() + 1e-6), pixels.shape[1::-1]) for metres in self._run(pixels))
+        maps = (cv2.resize(np.log(each.numpy() + 1e-6), pixels.shape[1::-1]) for each in self._run(as_batch([pixels])))
         return np.array([decoder.enlarge(decoder.extended_metres(log_depth)) for log_depth in maps])
 
     def disagreement(self, rgb: np.ndarray, camera: Camera) -> np.ndarray:

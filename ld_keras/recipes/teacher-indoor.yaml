@@ -5,7 +5,6 @@ input_size: [256, 320]
 max_depth_m: 10
 zoom: 1.25
 cached_views: 4
-steps: 1200
-learning_rate: 1.0e-3
-weight_decay: 0.1
-validate_every: 400
+steps: 2000
+learning_rate: 1.5e-3
+weight_decay: 0.5

@@ -10,6 +10,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
+from ld_keras.backend import as_batch
 from ld_keras.models.frozen import after_frozen_parts, frozen_parts
 from ld_keras.models.head import ENCODED
 from pi_runtime import InputError
@@ -55,7 +56,7 @@ class CachedPart:
         for start in range(0, len(paths), _PICTURES_AT_ONCE):
             some = slice(start, start + _PICTURES_AT_ONCE)
             if not all(path.exists() for path in paths[some]):
-                outputs = [tf.cast(output, self._dtype).numpy() for output in self._run(np.array(pictures[some]))]
+                outputs = [tf.cast(output, self._dtype).numpy() for output in self._run(as_batch(pictures[some]))]
                 for index, path in enumerate(paths[some]):
                     store(path, [output[index] for output in outputs])
         return paths
@@ -65,8 +66,13 @@ def cached_network(model: keras.Model, folder: Path) -> Callable[[np.ndarray], n
     """As `keras_network`, for pictures that are scored more than once."""
     parts = {CachedPart(part, folder, "float32"): used for part, used in frozen_parts(model).items()}
     rest = after_frozen_parts(model, ENCODED)
-    run = tf.function(lambda maps: rest(tuple(x[None] for x in maps), training=False)[0, :, :, 0], autograph=False)
-    return lambda pixels: run([x for part, used in parts.items() for x in fetch(*part.files([pixels]), used)]).numpy()
+    run = tf.function(lambda *maps: rest(maps, training=False)[0, :, :, 0], autograph=False)
+
+    def network(pixels: np.ndarray) -> np.ndarray:
+        maps = [x for part, used in parts.items() for x in fetch(part.files([pixels])[0], used)]
+        return run(*(as_batch([x]) for x in maps)).numpy()
+
+    return network
 
 
 def discard_cache(folder: Path) -> None:

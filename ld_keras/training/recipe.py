@@ -99,6 +99,10 @@ class Recipe(Settings):
         return self.model_copy(update={"data": folder, **moved})
 
     @property
+    def smallest_batch(self) -> int:
+        return min(level.batch_size for level in (self.last_level(), *self.member_recipes()))
+
+    @property
     def members_folder(self) -> Path:
         return Path(self.member_runs or RUNS / "members").resolve()
 
