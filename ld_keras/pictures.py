@@ -65,7 +65,7 @@ def draw_loss(path: Path, history: list[dict]) -> None:
     if changes:
         across = loss_axis.get_xaxis_transform()
         loss_axis.vlines(changes, 0, 1, "0.5", "dotted", transform=across, label="new syllabus")
-    loss_axis.set(xlabel="step", ylabel="SILog on the syllabus's labels", ylim=(0, None))
+    loss_axis.set(xlabel="step", ylabel="loss on the syllabus's labels", ylim=(0, None))
     scored = [row for row in history if "val_abs_rel" in row]
     score_axis = loss_axis.twinx()
     score_axis.plot([row["step"] for row in scored], [row["val_abs_rel"] for row in scored], "o-C1", label="validation")

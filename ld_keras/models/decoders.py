@@ -62,7 +62,7 @@ def token_head(levels: list[keras.KerasTensor], width: float) -> keras.KerasTens
             layers.ReLU()(x)
         )
         x = layers.Add()([x, layers.Conv2D(channels, 1, name=f"head{index}_mix")(layers.ReLU()(y))])
-    for stride, count in ((8, 32), (4, 16)):
-        x = layers.Conv2D(scaled(count, width), 3, padding="same", activation="elu", name=f"head{stride}")(x)
-        x = doubled(x, f"head{stride}_up")
-    return x
+    # A token knows where in its patch an edge runs, which interpolation would throw away.
+    x = layers.Conv2DTranspose(scaled(48, width), 2, strides=2, activation="relu", name="head8_up")(x)
+    x = layers.Conv2D(scaled(32, width), 3, padding="same", activation="relu", name="head8")(x)
+    return layers.Conv2DTranspose(scaled(16, width), 2, strides=2, activation="elu", name="head4_up")(x)

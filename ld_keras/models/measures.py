@@ -48,6 +48,8 @@ def gmac(model: keras.Model) -> float:
             total += gmac(layer)
         elif isinstance(layer, layers.Conv2D | layers.DepthwiseConv2D | layers.Dense):
             total += math.prod(layer.kernel.shape) * math.prod(shape[1:-1]) / 1e9
+        elif isinstance(layer, layers.Conv2DTranspose):
+            total += math.prod(layer.kernel.shape) * math.prod(call.input_tensors[0].shape[1:3]) / 1e9
         elif hasattr(layer, "multiply_accumulates"):
             total += layer.multiply_accumulates(shape) / 1e9
     return total

@@ -4,7 +4,7 @@ model: teacher
 input_size: [256, 320]
 max_depth_m: 10
 zoom: 1.25
-cached_views: 4
-steps: 2000
+cached_views: 3
+steps: 1600
 learning_rate: 1.5e-3
 weight_decay: 0.5

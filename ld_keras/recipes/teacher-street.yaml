@@ -5,7 +5,8 @@ input_size: [192, 640]
 max_depth_m: 80
 zoom: 1.25
 vertical_shift: 0.25
-cached_views: 6
-steps: 1000
+cached_views: 5
+loss: abs_rel
+steps: 1400
 learning_rate: 1.5e-3
 weight_decay: 0.5

@@ -1,5 +1,5 @@
 # TEDepth as published for NYU Depth v2: its best ensemble there, five members under the concatenation mixer (Table VI).
-#   make train RECIPE=tedepth-nyu DATA=nyu
+#   make train RECIPE=tedepth-nyu DATA=nyu SET="train_list=nyu_train.txt val_list=nyu_test.txt"
 # It needs GPUs, and Conformer's weights: encoder_weights={bts-conformer: FILE}.
 # The paper reports AbsRel 0.100; we have not run it at full length.
 input_size: [480, 640]

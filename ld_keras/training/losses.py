@@ -13,14 +13,32 @@ def silog(labels_m: tf.Tensor, predicted_m: tf.Tensor) -> tf.Tensor:
 
     Both are (batch, height, width, 1). The prediction is enlarged to the labels, which are never shrunk.
     """
+    error, count = _log_error(labels_m, predicted_m)
+    mean, mean_square = (tf.math.divide_no_nan(tf.reduce_sum(power, (1, 2, 3)), count) for power in (error, error**2))
+    # The square root's slope is infinite at 0, which is just where an empty label puts it.
+    return 10 * tf.sign(count) * tf.sqrt(mean_square - _SCALE_INVARIANCE * mean**2 + 1e-12)
+
+
+def abs_rel(labels_m: tf.Tensor, predicted_m: tf.Tensor) -> tf.Tensor:
+    """Each image's 10 x AbsRel.
+
+    Too far costs more than too near. So a doubtful pixel at an edge goes to the nearer side, and the points of a raw
+    LiDAR scan that pass an edge and land behind it count for little.
+    """
+    error, count = _log_error(labels_m, predicted_m)
+    return 10 * tf.math.divide_no_nan(tf.reduce_sum(tf.abs(tf.math.expm1(error)), (1, 2, 3)), count)
+
+
+def _log_error(labels_m: tf.Tensor, predicted_m: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """0 where there is no label; and each image's count of labels."""
     log_predicted = tf.math.log(tf.cast(predicted_m, tf.float32) + 1e-12)
     log_predicted = tf.image.resize(log_predicted, tf.shape(labels_m)[1:3])
     known = labelled(labels_m)
     error = tf.where(known, log_predicted - tf.math.log(tf.where(known, labels_m, 1.0)), 0.0)
-    count = tf.reduce_sum(tf.cast(known, tf.float32), (1, 2, 3))
-    mean, mean_square = (tf.math.divide_no_nan(tf.reduce_sum(power, (1, 2, 3)), count) for power in (error, error**2))
-    # The square root's slope is infinite at 0, which is just where an empty label puts it.
-    return 10 * tf.sign(count) * tf.sqrt(mean_square - _SCALE_INVARIANCE * mean**2 + 1e-12)
+    return error, tf.reduce_sum(tf.cast(known, tf.float32), (1, 2, 3))
+
+
+LOSSES = {"silog": silog, "abs_rel": abs_rel}
 
 
 @keras.saving.register_keras_serializable("ld_keras")

@@ -53,6 +53,7 @@ class Recipe(Settings):
     min_decrease: Annotated[float, Field(gt=0, le=1)] = 0.9
 
     seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
+    loss: Literal["silog", "abs_rel"] = "silog"
     steps: PositiveInt = 1500
     batch_size: PositiveInt = 8
     learning_rate: PositiveFloat = 2e-3

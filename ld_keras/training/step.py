@@ -11,7 +11,7 @@ from ld_keras.models.encoders import ENCODER
 from ld_keras.models.frozen import frozen_parts
 from ld_keras.training.adamw import AdamW
 from ld_keras.training.devices import Devices
-from ld_keras.training.losses import silog
+from ld_keras.training.losses import LOSSES
 from ld_keras.training.recipe import Recipe
 
 # float16 gradients underflow unless the loss is scaled up. The scale halves at each overflow, and doubles this often.
@@ -28,7 +28,7 @@ class Outcome(NamedTuple):
 
 
 class Stepper:
-    """AdamW on the SILog loss. Create it in the strategy's scope.
+    """AdamW on the recipe's loss. Create it in the strategy's scope.
 
     Gradients and their application are two graphs with a plain `if` between them, so that a bad step can be undone.
     """
@@ -78,7 +78,8 @@ class Stepper:
         labels = self._teach(labels)
         scale = self._loss_scale.value if self._scales_loss else 1.0
         with tf.GradientTape() as tape:
-            loss = tf.reduce_sum(silog(labels, self._model(inputs, training=True))) / self._recipe.batch_size
+            each = LOSSES[self._recipe.loss](labels, self._model(inputs, training=True))
+            loss = tf.reduce_sum(each) / self._recipe.batch_size
             scaled_loss = loss * scale
         gradients = tape.gradient(scaled_loss, [weight.value for weight in self._model.trainable_variables])
         # The loss and the wish to stop travel with the gradient, so that all workers decide alike at every step.

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ld_keras.data.sample import Dataset
-from ld_keras.data.splitting import natural_order, split, without_leaks
+from ld_keras.data.splitting import natural_order, split, two_levels, without_leaks
 from pi_runtime import InputError
 
 
@@ -62,3 +62,22 @@ def test_a_link_to_a_validation_frame_is_that_frame(tmp_path):
 
 def test_names_sort_by_their_numbers():
     assert sorted(["f10", "f9", "1.5", "1.25"], key=natural_order) == ["1.25", "1.5", "f9", "f10"]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_members_and_mixer_share_no_recording_and_lose_no_frame(seed):
+    counts = np.random.default_rng(seed).integers(1, 12, 60)
+    frames = [
+        SimpleNamespace(name=f"{seed}-{number}/{index}.png", recording=f"{seed}-{number}")
+        for number, count in enumerate(counts)
+        for index in range(count)
+    ]
+    members, mixer = (level.train for level in two_levels(Dataset("test", frames, [])))
+    assert not {frame.recording for frame in members} & {frame.recording for frame in mixer}
+    assert len(members) + len(mixer) == len(frames) and 0 <= len(mixer) - len(frames) / 8 < 11
+
+
+def test_of_one_recording_the_mixer_gets_the_end_after_a_gap():
+    frames = [SimpleNamespace(name=f"{index}.png", recording="only") for index in range(80)]
+    members, mixer = (level.train for level in two_levels(Dataset("test", frames[::-1], [])))
+    assert (members, mixer) == (frames[:66], frames[70:])

@@ -1,0 +1,90 @@
+"""The encoders that are written here, and their published weights. `benchmarks.timm_features` checks the rest."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from scipy.special import softmax
+
+from benchmarks.members import PUBLISHED_PARAMETERS
+from ld_keras import models
+from ld_keras.models import encoders
+from ld_keras.models.volo import Outlook
+from pi_runtime import InputError
+from tests.support import save
+
+
+def pretrained(encoder, size):
+    try:
+        return encoder(size, True, 1)
+    except InputError as error:
+        pytest.skip(str(error))
+
+
+@pytest.mark.parametrize("name", ["bts-resnet101", "bts-resnext101", "bts-densenet161"])
+def test_a_cnn_member_has_the_papers_parameters(name):
+    count = models.parameter_count(models.build(name, (32, 32), pretrained=False))
+    assert count / 1e6 == pytest.approx(PUBLISHED_PARAMETERS[name], rel=0.01)
+
+
+def test_conformer_has_its_papers_parameters():
+    classifiers = (1536 + 1) * 1000 + (576 + 1) * 1000 + 2 * 576
+    count = models.parameter_count(encoders.CONFORMER_B((32, 32), False, 1)) + classifiers
+    assert count / 1e6 == pytest.approx(83.3, abs=0.05)
+
+
+def test_outlook_attention_is_its_definition():
+    rng, heads, depth = np.random.default_rng(0), 2, 3
+    values, logits = rng.normal(size=(1, 4, 6, heads * depth)), rng.normal(size=(1, 2, 3, heads * 81))
+    padded = np.pad(values[0], ((1, 1), (1, 1), (0, 0))).reshape(6, 8, heads, depth)
+    expected = np.zeros_like(padded)
+    for row, column, head in np.ndindex(2, 3, heads):
+        window = np.s_[2 * row : 2 * row + 3, 2 * column : 2 * column + 3, head]
+        weights = softmax(logits[0, row, column].reshape(heads, 9, 9)[head] / math.sqrt(depth), axis=1)
+        expected[window] += (weights @ padded[window].reshape(9, depth)).reshape(3, 3, depth)
+    np.testing.assert_allclose(Outlook()([values, logits])[0], expected[1:-1, 1:-1].reshape(4, 6, -1), atol=1e-5)
+
+
+def test_dinov2_gives_keras_hubs_features_at_another_size_than_it_was_trained_at():
+    import keras_hub
+
+    ours = pretrained(encoders.dinov2("small"), (64, 96))
+    theirs = keras_hub.models.Backbone.from_preset("hf://facebook/dinov2-small", image_shape=(56, 84, 3))
+    rgb = np.random.default_rng(0).uniform(0, 255, (2, 64, 96, 3)).astype(np.float32)
+    patches = ours.get_layer("to_patches")((rgb / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225])
+    expected = np.array(theirs({"images": patches}))
+    *_, last, scene = ours(rgb)
+    tokens = np.concatenate([np.reshape(scene, (2, 1, -1)), np.reshape(last, (2, 24, -1))], axis=1)
+    # The two resize the table of positions with slightly different cubics.
+    assert np.corrcoef(tokens.ravel(), expected.ravel())[0, 1] > 0.99
+
+
+def test_a_transformers_weights_do_not_depend_on_the_size():
+    small, large = (models.build("bts-vit-tiny", size, False, width=0.1) for size in ((32, 32), (64, 96)))
+    assert [weight.shape for weight in small.weights] == [weight.shape for weight in large.weights]
+
+
+def test_weights_load_from_a_file_as_from_the_hub():
+    import huggingface_hub
+
+    expected = pretrained(encoders.VIT_TINY, (32, 32))
+    file = Path(huggingface_hub.hf_hub_download(encoders.VIT_TINY.repository, "model.safetensors"))
+    for ours, theirs in zip(encoders.VIT_TINY((32, 32), file, 1).get_weights(), expected.get_weights(), strict=True):
+        np.testing.assert_array_equal(ours, theirs)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "reason"),
+    [
+        ("pi", b"not safetensors", "cannot be loaded"),
+        ("pi", safetensors.numpy.save({"other": np.zeros(1)}), "has no tensor 'conv_stem_weight'"),
+        ("pi", safetensors.numpy.save({"conv_stem.weight": np.zeros((8, 3, 3, 3))}), r"needs \(3, 3, 3, 32\)"),
+        ("bts-resnet18", b"", "beside the config.json of timm/resnet18"),
+    ],
+    ids=["damaged", "of another network", "of another width", "without its config"],
+)
+def test_a_wrong_file_of_weights_is_named(name, content, reason):
+    with pytest.raises(InputError, match=rf"weights\.bin: .*{reason}"):
+        models.build(name, (32, 32), save("weights.bin", content))
