@@ -1,6 +1,7 @@
 """The docs' examples run, and their links and tables agree with the code."""
 
 import re
+import shutil
 import sys
 from types import SimpleNamespace
 
@@ -10,7 +11,7 @@ from ld_keras.data.readers.manifest import Manifest
 from ld_keras.data.simulator import SimulatedFrame
 from ld_keras.training.recipe import Recipe
 from tests.pi_runtime.devices import FakePicamera2
-from tests.support import ROOT, save
+from tests.support import FIXTURES, ROOT, save
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 EXAMPLES = [
@@ -25,6 +26,7 @@ def test_an_example_runs_and_prints_a_number(code, tiny_model, monkeypatch, caps
     save("model.tflite", tiny_model.read_bytes())
     save("street.png", SimulatedFrame(9).load().rgb)
     save("camera.yaml", "width: 620\nheight: 188\nK: [360, 0, 310, 0, 360, 94, 0, 0, 1]\nD: []")
+    shutil.copytree(FIXTURES / "format1" / "ensemble", "runs/my-ensemble")
     monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=FakePicamera2))
     exec(code, {})
     printed = capsys.readouterr().out

@@ -41,7 +41,9 @@ def train_ensemble(
             }
             for member in members
         ]
-    logger.info("The %s mixer, over %s, in %s", recipe.mixer, ", ".join(row["model"] for row in listing), run.folder)
+    logger.info(
+        "The %s mixer, over %s, in %s", recipe.mixer, ", ".join(each.recipe.model for each in members), run.folder
+    )
     extra = {"mixer": recipe.mixer, "members": listing}
     return train(recipe, dataset, run, devices, partial(_start, members), shared_cache, extra)
 

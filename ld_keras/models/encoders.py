@@ -73,8 +73,8 @@ _EFFICIENTNET_TAPS = (*(f"block{stage}a_expand_activation" for stage in (2, 3, 4
 def resnet(depth: int, input_size: tuple[int, int], pretrained: bool | Path, width: float) -> keras.Model:
     import keras_hub  # Takes seconds, and only some encoders need it.
 
-    counts, repository = RESNETS[depth]
-    counts = tuple(repeats(count, width) for count in counts)
+    full_counts, repository = RESNETS[depth]
+    counts = [repeats(count, width) for count in full_counts]
     if pretrained:
         backbone = _from_keras_hub(repository, pretrained, input_size)
     else:

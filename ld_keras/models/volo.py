@@ -48,8 +48,7 @@ class Outlook(layers.Layer):
 
     def call(self, inputs: list) -> Any:
         values, logits = inputs
-        _, rows, columns, heads = *logits.shape[:3], logits.shape[3] // 81
-        channels = values.shape[-1]
+        rows, columns, heads, channels = logits.shape[1], logits.shape[2], logits.shape[3] // 81, values.shape[3]
         padded = ops.pad(values, ((0, 0), (1, 0), (1, 0), (0, 0)))
         shifts = [padded[:, a : a + 2 * rows - 1 : 2, b : b + 2 * columns - 1 : 2] for a in range(3) for b in range(3)]
         windows = ops.reshape(ops.concatenate(shifts, -1), (-1, 9, heads, channels // heads))

@@ -23,7 +23,7 @@ def digest(*arrays: np.ndarray) -> str:
     summary = hashlib.sha256()
     for array in arrays:
         summary.update(repr((array.shape, array.dtype)).encode())
-        summary.update(np.ascontiguousarray(array))
+        summary.update(array.tobytes())
     return summary.hexdigest()[:32]
 
 

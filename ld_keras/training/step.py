@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import keras
 import tensorflow as tf
@@ -18,7 +18,7 @@ from ld_keras.training.recipe import Recipe
 _FIRST_LOSS_SCALE = 2.0**12
 _LOSS_SCALE_GROWS_EVERY = 2000
 
-Inputs = tf.Tensor | tuple[tf.Tensor, ...]  # Pixels, or cached features.
+Inputs: TypeAlias = tf.Tensor | tuple[tf.Tensor, ...]  # Pixels, or cached features.
 Batch = tuple[Inputs, tf.Tensor]
 
 

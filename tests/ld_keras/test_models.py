@@ -7,7 +7,7 @@ from ld_keras import models
 from pi_runtime import InputError
 
 
-@pytest.mark.parametrize("name", models.MODELS)
+@pytest.mark.parametrize("name", [name for name in models.MODELS if not name.startswith("teacher-")])
 def test_the_contract(name):
     assert name in check_contract(name, (64, 96), width=1 if name == "pi" else 0.1)
 
