@@ -29,7 +29,8 @@ def quiet() -> Iterator[None]:
 def load_tensorflow() -> None:
     """It takes seconds, so commands call this only once they have checked their arguments."""
     with quiet():
-        import tensorflow  # noqa: F401
+        import tensorflow as tf
+    tf.get_logger().setLevel("ERROR")  # It takes one function, traced for each of several models, for a mistake.
 
 
 def load_for_training(smallest_batch: int) -> None:

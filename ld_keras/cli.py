@@ -92,6 +92,8 @@ def _recipe(arguments: argparse.Namespace) -> tuple[str, Recipe]:
 
 def _train(arguments: argparse.Namespace) -> None:
     name, recipe = _recipe(arguments)
+    if arguments.member and arguments.run:
+        raise InputError("a member's folder is named for it; to move all members, set member_runs in place of RUN")
     if arguments.member:
         recipe, run = _one_member(recipe, arguments.member)
     else:
@@ -132,6 +134,8 @@ def _one_member(recipe: Recipe, number: int) -> tuple[Recipe, Run]:
     if number > len(recipe.members):
         raise InputError(f"there is no member {number}: this recipe lists {len(recipe.members)}")
     member = members_of(recipe, trainable(recipe.dataset()))[number - 1]
+    if member.recipe.init_from and not member.run.finished and not Run(Path(member.recipe.init_from)).finished:
+        raise InputError(f"snapshot {number} goes on from member {number - 1}, so train that one first")
     return member.recipe, member.run if member.run.finished else choose_run(member.recipe, member.run.folder)
 
 
@@ -142,6 +146,8 @@ def _compare(arguments: argparse.Namespace) -> None:
         raise InputError(f"{arguments.recipe}: a comparison needs a recipe whose members are all different models")
     if any(isinstance(entry, dict) and "seed" in entry for entry in recipe.members):
         raise InputError(f"{arguments.recipe}: a comparison chooses the members' seeds, so they cannot have their own")
+    if os.environ.get("TF_CONFIG"):
+        raise InputError("a comparison runs on one machine, so unset TF_CONFIG. It uses members trained on others")
     dataset, elsewhere = trainable(recipe.dataset()), open_dataset(arguments.also) if arguments.also else None
     check_files(dataset, recipe.max_depth_m)
 

@@ -1,5 +1,6 @@
 """Train and score everything that the paper compares. What is finished is kept, so it can stop at any time."""
 
+import itertools
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,11 +11,12 @@ from ld_keras.data.sample import Dataset
 from ld_keras.data.splitting import spread
 from ld_keras.ensemble.arms import MEMBERS, arms
 from ld_keras.ensemble.latency import latencies_ms
-from ld_keras.ensemble.members import members_of, recipe_name
+from ld_keras.ensemble.members import file_digest, members_of, recipe_name
 from ld_keras.ensemble.scores import opened, scores_on
 from ld_keras.ensemble.training import mixer_share, ranked, train_ensemble, train_members
 from ld_keras.ensemble.uncertainty import Members, examine
 from ld_keras.evaluation.scoring import Predictor, readable
+from ld_keras.model_file import KERAS_NAME
 from ld_keras.pictures import draw_disagreement, draw_sparsification
 from ld_keras.training.devices import Devices
 from ld_keras.training.features import discard_cache
@@ -36,7 +38,7 @@ def compare(
     recipe: Recipe, dataset: Dataset, elsewhere: Dataset | None, seeds: int, folder: Path, devices: Devices
 ) -> dict[str, Any]:
     """The report on the recipe's members, for `seeds` seeds from its own. Every frame of `elsewhere` is scored too."""
-    cache = folder / "cache"
+    cache = folder / "cache" if recipe.mixer_cached_views else None
     scored = {"validation": dataset, "mixer_share": mixer_share(dataset)}
     if elsewhere:
         scored["elsewhere"] = replace(elsewhere, train=[], val=elsewhere.frames)
@@ -63,21 +65,26 @@ def compare(
         "uncertainty": _uncertainty(whole, dataset, folder, cache),
     }
     write_json(folder / REPORT_NAME, report)
-    discard_cache(cache)
+    if cache:
+        discard_cache(cache)
     return report
 
 
 def _train_seed(
-    recipe: Recipe, twin_seed: int, scored: dict[str, Dataset], folder: Path, cache: Path, devices: Devices
+    recipe: Recipe, twin_seed: int, scored: dict[str, Dataset], folder: Path, cache: Path | None, devices: Devices
 ) -> Rows:
     dataset = scored["validation"]
     members = members_of(recipe, dataset)
     train_members(members, dataset, devices, cache)
     entries = dict(zip((member.run for member in members), recipe.member_entries(), strict=True))
     rows: Rows = {(MEMBERS, member.recipe.model): member.run for member in members}
+    for run, each in itertools.product(entries, scored.values()):
+        scores_on(run, each, cache)
     for table, label, changes in arms([entries[member.run] for member in ranked(members, dataset, cache)], twin_seed):
         arm = recipe.model_copy(update=changes)
-        run = rows[table, label] = Run(folder / f"{arm.mixer}-{recipe_name(arm, identity(dataset.train))}")
+        train_members(own := members_of(arm, dataset), dataset, devices, cache)
+        inputs = identity(dataset.train) + "".join(file_digest(member.run.folder / KERAS_NAME) for member in own)
+        run = rows[table, label] = Run(folder / f"{arm.mixer}-{recipe_name(arm, inputs)}")
         if not run.finished:
             logger.info("Seed %d. %s: %s", recipe.seed, table, label)
             train_ensemble(arm, dataset, choose_run(arm, run.folder), devices, cache)
@@ -86,8 +93,8 @@ def _train_seed(
     return rows
 
 
-def _row(table: str, label: str, runs: Sequence[Run], scored: dict[str, Dataset], cache: Path) -> dict[str, Any]:
-    description = read_description(runs[0].folder / "model.keras")
+def _row(table: str, label: str, runs: Sequence[Run], scored: dict[str, Dataset], cache: Path | None) -> dict[str, Any]:
+    description = read_description(runs[0].folder / KERAS_NAME)
     return {
         "table": table,
         "label": label,
@@ -98,7 +105,7 @@ def _row(table: str, label: str, runs: Sequence[Run], scored: dict[str, Dataset]
     }
 
 
-def _uncertainty(runs: Sequence[Run], dataset: Dataset, folder: Path, cache: Path) -> list[dict[str, Any]]:
+def _uncertainty(runs: Sequence[Run], dataset: Dataset, folder: Path, cache: Path | None) -> list[dict[str, Any]]:
     found = []
     for run in runs:
         members, model = Members(run.folder), opened(run, cache)

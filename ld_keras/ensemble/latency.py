@@ -1,4 +1,4 @@
-"""One frame's time through each of some runs' networks, in a process that is set up as a user's would be."""
+"""One frame's time through each of some runs' networks, on the CPU, in a process that is set up for inference."""
 
 import json
 import os
@@ -18,7 +18,7 @@ _TIMED_FRAMES = 9
 
 
 def latencies_ms(runs: Sequence[Path]) -> list[float]:
-    plain = {name: value for name, value in os.environ.items() if name != ONEDNN}
+    plain = {name: value for name, value in os.environ.items() if name != ONEDNN} | {"CUDA_VISIBLE_DEVICES": ""}
     return json.loads(subprocess.check_output([sys.executable, "-m", __name__, *runs], env=plain))
 
 

@@ -2,17 +2,29 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ld_keras.data.sample import Dataset
+from ld_keras.data.sample import Dataset, name_hash
 from ld_keras.data.splitting import two_levels
-from ld_keras.training.fingerprint import identity
+from ld_keras.training.fingerprint import change_since, fingerprint, identity
 from ld_keras.training.recipe import Recipe
 from ld_keras.training.run import Run
+from pi_runtime import InputError
+from pi_runtime.files import write_json
 
+FORMAT_VERSION = 1
 # They say where things are, which differs between machines, or how often to look, which changes no weight.
-_NOT_IDENTITY = {"data", "train_list", "val_list", "member_runs", "checkpoint_every", "validate_every"}
+_NOT_IDENTITY = {
+    "data",
+    "train_list",
+    "val_list",
+    "member_runs",
+    "encoder_weights",
+    "checkpoint_every",
+    "validate_every",
+}
 
 
 @dataclass(frozen=True)
@@ -21,26 +33,51 @@ class Member:
     run: Run
 
 
-def members_of(recipe: Recipe, dataset: Dataset) -> list[Member]:
-    """In the recipe's order. A folder is named by all that decides the member's weights, and by nothing else.
+def members_of(recipe: Recipe, dataset: Dataset, names: Sequence[str] = ()) -> list[Member]:
+    """In the recipe's order. Unless `names` gives them, folders are named by all that decides a member's weights.
 
     So another ensemble, or another machine, that wants the same member finds the same name.
     """
     frames = identity(two_levels(dataset)[0].train)
     members: list[Member] = []
-    for own in recipe.member_recipes():
+    for index, own in enumerate(recipe.member_recipes()):
         if recipe.snapshots and members:
             own = own.model_copy(update={"init_from": str(members[-1].run.folder)})
-        members.append(Member(own, Run(recipe.members_folder / f"{own.model}-{recipe_name(own, frames)}")))
+        run = Run(recipe.members_folder / (names[index] if names else f"{own.model}-{recipe_name(own, frames)}"))
+        # What it began with differs at most in paths and intervals, and must not keep it from going on.
+        members.append(Member(run.recipe() if run.recipe_file.exists() and not run.finished else own, run))
     return members
 
 
-def recipe_name(recipe: Recipe, frames: str) -> str:
-    """A short name for this recipe on the frames of this identity."""
-    fields = recipe.model_dump(mode="json", exclude=_NOT_IDENTITY | {"encoder_weights"}, exclude_defaults=True)
+def pinned_members(recipe: Recipe, dataset: Dataset, run: Run) -> list[Member]:
+    """The members that this ensemble's run began with: losing a few files must not mean training them all again."""
+    for_members, for_mixer = two_levels(dataset)
+    mixer_recordings = sorted({name_hash(frame.recording) for frame in for_mixer.train})
+    if not run.members_file.exists():
+        with run.claimed(recipe):
+            names = [member.run.folder.name for member in members_of(recipe, dataset)]
+            pins = {"members": names, "mixer_recordings": mixer_recordings, "data": fingerprint(for_members)}
+            write_json(run.members_file, {"format_version": FORMAT_VERSION, **pins})
+    pins = json.loads(run.members_file.read_text())
+    change = change_since(pins["data"], for_members)
+    if change or not set(mixer_recordings) <= set(pins["mixer_recordings"]):
+        raise InputError(
+            f"{run.folder}: since it began, {change or 'other recordings fall to the mixer'}. "
+            "Put the data back, or choose another folder with RUN="
+        )
+    return members_of(recipe, dataset, pins["members"])
+
+
+def recipe_name(recipe: Recipe, inputs: str) -> str:
+    """A short name for this recipe on these inputs: the identity of its frames, and of all else that it is given."""
+    fields = recipe.model_dump(mode="json", exclude=_NOT_IDENTITY, exclude_defaults=True)
     if recipe.init_from:
         fields["init_from"] = Path(recipe.init_from).name
     if recipe.encoder_file:
-        with recipe.encoder_file.open("rb") as file:
-            fields["encoder_weights"] = hashlib.file_digest(file, "sha256").hexdigest()
-    return hashlib.sha256(json.dumps([fields, frames], sort_keys=True).encode()).hexdigest()[:12]
+        fields["encoder_weights"] = file_digest(recipe.encoder_file)
+    return hashlib.sha256(json.dumps([fields, inputs], sort_keys=True).encode()).hexdigest()[:12]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

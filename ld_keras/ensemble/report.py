@@ -7,6 +7,7 @@ from typing import Any
 
 from tabulate import tabulate
 
+from ld_keras.ensemble.arms import ALL_MIXED, MEMBERS
 from ld_keras.evaluation.metrics import HEADINGS
 
 _SHOWN = {"validation": ("abs_rel", "rmse", "delta1"), "elsewhere": ("abs_rel", "rmse"), "mixer_share": ("abs_rel",)}
@@ -22,12 +23,13 @@ def format_comparison(report: dict[str, Any]) -> str:
             f"{role.replace('_', ' ')}: {each['frames']} frames of {each['name']}" for role, each in data.items()
         ),
         f"The mean of {report['seeds']} seeds, and their standard deviation. Mixers have trained on their share, and "
-        "members have not.\nTimes are medians for one frame, measured on this machine in float32.",
+        "members have not.\nTimes are medians for one frame, measured on this machine's CPU in float32. "
+        "Sizes and times are the first seed's.",
     ]
     for table, rows in itertools.groupby(report["rows"], key=lambda row: row["table"]):
         cells = [
             [
-                row["label"],
+                _label(row, report["seeds"]),
                 *(_spread([scores[metric] for scores in row[role]]) for role, metric in columns),
                 *(f"{row['parameters'] / 1e6:.1f}", f"{row['gmac']:.1f}", f"{row['latency_ms']:.0f}"),
             ]
@@ -35,6 +37,14 @@ def format_comparison(report: dict[str, Any]) -> str:
         ]
         parts.append(f"{table}\n{tabulate(cells, headings, 'github', disable_numparse=True)}")
     return "\n\n".join([*parts, _uncertainty(report["uncertainty"])])
+
+
+def _label(row: dict[str, Any], seeds: int) -> str:
+    """Members are chosen by their rank, which may differ from seed to seed."""
+    if len(row["members"]) < seeds:
+        return f"{row['label']} (only {len(row['members'])} seeds)"
+    choices = list(dict.fromkeys(" + ".join(sorted(names)) for names in row["members"]))
+    return row["label"] if row["table"] in (MEMBERS, ALL_MIXED) else f"{row['label']}: {', or '.join(choices)}"
 
 
 def _uncertainty(by_seed: Sequence[dict[str, Any]]) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 
 from ld_keras.data.sample import Dataset
+from ld_keras.data.splitting import MAX_VAL_FRAMES
 from ld_keras.evaluation.scoring import evaluate, score_summary
 from ld_keras.model_file import TrainedModel, keras_network, load_keras, model_path, read_mean_depth
 from ld_keras.models.frozen import frozen_parts
@@ -22,7 +23,8 @@ def scores_on(run: Run, dataset: Dataset, cache: Path | None = None) -> dict[str
     """On `dataset.val`. A `cache` of features saves running frozen parts that other runs share."""
     path = run.folder / "scores" / f"{dataset.protocol}-{identity(dataset.val)}.json"
     if not path.exists():
-        write_json(path, score_summary(evaluate(opened(run, cache), dataset)))
+        model = opened(run, cache if len(dataset.val) <= MAX_VAL_FRAMES else None)  # More would fill a disk.
+        write_json(path, score_summary(evaluate(model, dataset)))
     return json.loads(path.read_text())
 
 

@@ -12,11 +12,11 @@ import keras
 from ld_keras import models
 from ld_keras.data.sample import Dataset
 from ld_keras.data.splitting import MAX_VAL_FRAMES, spread, two_levels
-from ld_keras.ensemble.members import Member, members_of
+from ld_keras.ensemble.members import Member, members_of, pinned_members
 from ld_keras.ensemble.scores import loaded, scores_on
 from ld_keras.models.ensemble import build_ensemble
 from ld_keras.training.devices import Devices
-from ld_keras.training.networks import Start
+from ld_keras.training.networks import Start, check_buildable
 from ld_keras.training.recipe import Recipe
 from ld_keras.training.run import Run, choose_run
 from ld_keras.training.train import train
@@ -28,7 +28,9 @@ def train_ensemble(
     recipe: Recipe, dataset: Dataset, run: Run, devices: Devices, shared_cache: Path | None = None
 ) -> dict[str, Any] | None:
     """As `train`. Members that are finished are not trained again."""
-    members = members_of(recipe, dataset)
+    _check_buildable(members_of(recipe, dataset))
+    with devices.chief_first():
+        members = pinned_members(recipe, dataset, run)
     train_members(members, dataset, devices, shared_cache)
     with devices.chief_first():
         members = ranked(members, dataset, shared_cache)[::-1]
@@ -42,7 +44,10 @@ def train_ensemble(
             for member in members
         ]
     logger.info(
-        "The %s mixer, over %s, in %s", recipe.mixer, ", ".join(each.recipe.model for each in members), run.folder
+        "The %s mixer, over the finished members %s, in %s",
+        recipe.mixer,
+        ", ".join(each.run.folder.name for each in members),
+        run.folder,
     )
     extra = {"mixer": recipe.mixer, "members": listing}
     return train(recipe, dataset, run, devices, partial(_start, members), shared_cache, extra)
@@ -51,16 +56,19 @@ def train_ensemble(
 def train_members(
     members: Sequence[Member], dataset: Dataset, devices: Devices, shared_cache: Path | None = None
 ) -> None:
-    # A mistake in the last member must not wait for the others to be trained.
-    for own in (member.recipe for member in members if not member.run.finished and not member.recipe.init_from):
-        models.architecture(own.model, own.encoder_file or own.pretrained, own.width)
+    _check_buildable(members)
     for member in members:
-        if member.run.finished:
-            logger.info("Member %s is finished, in %s", member.recipe.model, member.run.folder)
-        else:
+        if not member.run.finished:
             logger.info("Training member %s in %s", member.recipe.model, member.run.folder)
             choose_run(member.recipe, member.run.folder)
             train(member.recipe, dataset, member.run, devices, shared_cache=shared_cache)
+
+
+def _check_buildable(members: Sequence[Member]) -> None:
+    """A mistake in the last member must not wait for the others to be trained."""
+    for member in members:
+        if not member.run.finished:
+            check_buildable(member.recipe)
 
 
 def ranked(members: Sequence[Member], dataset: Dataset, cache: Path | None = None) -> list[Member]:

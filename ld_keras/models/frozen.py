@@ -13,11 +13,9 @@ def freeze(part: keras.Model, rgb: keras.KerasTensor) -> list[keras.KerasTensor]
 def frozen_parts(model: keras.Model) -> dict[keras.Model, list[int]]:
     """Each part, in the order of their names, and which of its outputs the model uses."""
     names = {layer.name for layer in model.layers}
-    parts = [layer for layer in model.layers if isinstance(layer, keras.Model) and not layer.trainable]
-    return {
-        part: [index for index in range(len(part.outputs)) if _mark(part, index) in names]
-        for part in sorted(parts, key=lambda part: part.name)
-    }
+    nested = [layer for layer in model.layers if isinstance(layer, keras.Model) and not layer.trainable]
+    used = {part: [i for i in range(len(part.outputs)) if _mark(part, i) in names] for part in nested}
+    return {part: used[part] for part in sorted(used, key=lambda part: part.name) if used[part]}
 
 
 def after_frozen_parts(model: keras.Model, last_layer: str = "metres") -> keras.Model:

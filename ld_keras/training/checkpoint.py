@@ -30,6 +30,7 @@ class State:
     curriculum: dict[str, Any] = field(default_factory=dict)
     skipped_frames: list[str] = field(default_factory=list)
     seconds: float = 0.0
+    frozen_weights: str | None = None  # Their digest. The weights themselves are not in a checkpoint.
 
     @property
     def step(self) -> int:

@@ -27,6 +27,11 @@ def digest(*arrays: np.ndarray) -> str:
     return summary.hexdigest()[:32]
 
 
+def frozen_digest(model: keras.Model) -> str | None:
+    weights = [weight for part in frozen_parts(model) for weight in part.get_weights()]
+    return digest(*weights) if weights else None
+
+
 def store(path: Path, arrays: Sequence[np.ndarray]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with written_whole(path) as scratch:

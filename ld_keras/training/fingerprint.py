@@ -28,7 +28,7 @@ def fingerprint(dataset: Dataset) -> dict[str, Any]:
 def identity(frames: Sequence[Frame]) -> str:
     """The same for the same frames, wherever they are kept."""
     names = [(frame.recording, os.path.basename(frame.name)) for frame in frames]
-    readings = [_reading(frame) for frame in spread(frames, _PROBED_FRAMES)]
+    readings = [_reading(frame, with_picture=True) for frame in spread(frames, _PROBED_FRAMES)]
     return hashlib.sha256(ascii([names, readings]).encode()).hexdigest()[:12]
 
 
@@ -48,9 +48,10 @@ def change_since(stored: dict[str, Any], dataset: Dataset) -> str | None:
     return None
 
 
-def _reading(frame: Frame) -> int | None:
+def _reading(frame: Frame, with_picture: bool = False) -> int | None:
     try:
         sample = frame.load()
     except InputError:
         return None  # The sampler names and counts it.
-    return zlib.crc32(sample.depth_m.tobytes(), name_hash(repr(sample.camera)))
+    picture = sample.rgb.tobytes() if with_picture else b""
+    return zlib.crc32(sample.depth_m.tobytes() + picture, name_hash(repr(sample.camera)))

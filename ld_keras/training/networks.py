@@ -21,12 +21,19 @@ class Start:
     ancestor: Description | None = None  # Of weights that already give metres: their reference camera stays.
 
 
+def check_buildable(recipe: Recipe) -> None:
+    pretrained = not recipe.init_from and (recipe.encoder_file or recipe.pretrained)
+    if not models.architecture(recipe.model, pretrained, recipe.width).frozen_encoder and recipe.cached_views:
+        raise InputError(f"cached_views is for a model with a frozen encoder, and that of {recipe.model} learns")
+
+
 def single_start(recipe: Recipe, typical_depth_m: float) -> Start:
     """One of the named models: new, on published encoder weights, or from `init_from`."""
 
     def build(size: tuple[int, int], pretrained: bool | Path = False) -> keras.Model:
         return models.build(recipe.model, size, pretrained, recipe.max_depth_m, recipe.width)
 
+    check_buildable(recipe)
     if recipe.init_from:
         keeper = build(recipe.input_size)
         return Start(keeper, build, _take_weights(keeper, Path(recipe.init_from), recipe.max_depth_m))

@@ -48,7 +48,7 @@ def resolve(name_or_file: str | None, changes: dict[str, Any]) -> tuple[str, Rec
         raise InputError("fine-tuning needs a model to start from: give FROM=run")
     _check_network(recipe, path)
     if isinstance(recipe.encoder_weights, dict):
-        used = [entry.get("model") for entry in recipe.member_entries()] or [recipe.model]
+        used = [str(entry.get("model")) for entry in recipe.member_entries()] or [recipe.model]
         for name in recipe.encoder_weights.keys() - used:
             raise InputError(f"{path}: encoder_weights names {name}, which this recipe does not train")
     if recipe.members:

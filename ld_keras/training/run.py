@@ -38,6 +38,10 @@ class Run:
         return self.folder / "checkpoints"
 
     @property
+    def members_file(self) -> Path:
+        return self.folder / "members.json"
+
+    @property
     def cache_folder(self) -> Path:
         return self.folder / "cache"
 
@@ -66,7 +70,8 @@ class Run:
         # Otherwise it may hold only what a start of this very recipe leaves before its first checkpoint.
         for path in [self.folder] if self.folder.is_file() else self.folder.rglob("*"):
             ours = path.is_dir() or path.name.startswith((".lock", ".partial-", "events.out.tfevents."))
-            ours |= path.suffix == ".npz" and path.parent.parent == self.cache_folder and self.recipe_file.exists()
+            cached = path.suffix == ".npz" and path.parent.parent == self.cache_folder
+            ours |= (cached or path == self.members_file) and self.recipe_file.exists()
             if not ours and not (path == self.recipe_file and path.read_bytes() == _resolved(recipe).encode()):
                 return f"is not empty, and is not a run of this recipe: it holds {path.name}"
         return None

@@ -28,7 +28,7 @@ from ld_keras.model_file import TrainedModel, affordable_frames, keras_network, 
 from ld_keras.models.frozen import after_frozen_parts, frozen_parts
 from ld_keras.training.checkpoint import Checkpoints, State
 from ld_keras.training.devices import Devices
-from ld_keras.training.features import cached_network
+from ld_keras.training.features import cached_network, frozen_digest
 from ld_keras.training.fingerprint import change_since, fingerprint
 from ld_keras.training.loop import fit
 from ld_keras.training.networks import Start, learner_for, single_start
@@ -57,19 +57,19 @@ def train(
     `make_start` is given the recipe and the typical depth. A `shared_cache` of features outlives the run.
     """
     whole_recipe, recipe, extra = recipe, recipe.last_level(), dict(extra or {})
+    surveyed = dataset  # What the model's description is drawn from: for an ensemble, all that its members saw.
     if recipe.members or recipe.train_on == "members_share":
-        for_members, for_mixer = two_levels(dataset)
-        dataset = for_mixer if recipe.members else for_members
+        surveyed, for_mixer = two_levels(dataset)
+        dataset = for_mixer if recipe.members else surveyed
     if recipe.batch_size % devices.replicas:
         raise InputError(f"batch_size {recipe.batch_size} cannot be shared evenly by {devices.replicas} devices")
     keras.utils.set_random_seed(recipe.seed)
     sampler = Sampler(dataset.train)
-    facts = survey(sampler.readable(spread(dataset.train, SURVEYED_FRAMES)), recipe.max_depth_m)
+    reader = Sampler(surveyed.train) if recipe.members else sampler
+    facts = survey(reader.readable(spread(surveyed.train, SURVEYED_FRAMES)), recipe.max_depth_m)
     framing = Framing(recipe.input_size, recipe.training_size, recipe.frame_crop)
 
     start = make_start(recipe, facts.typical_depth_m)
-    if recipe.cached_views and not frozen_parts(start.keeper):
-        raise InputError(f"cached_views is for a model with a frozen encoder, and that of {recipe.model} learns")
     description = _describe(recipe, dataset, framing, facts, start)
     with devices.strategy.scope():
         learner = learner_for(start, recipe.training_size, devices)
@@ -85,7 +85,7 @@ def train(
 
     with run.claimed(whole_recipe) if devices.is_chief else nullcontext():
         checkpoints, cache = Checkpoints(run.checkpoint_folder, stepper.variables), shared_cache or run.cache_folder
-        state = _resume(run, checkpoints, dataset, course, sampler, devices)
+        state = _resume(run, checkpoints, dataset, frozen_digest(start.keeper), course, sampler, devices)
         recorder = None
         if devices.is_chief:
             is_cached = frozen_parts(start.keeper) and (recipe.cached_views or shared_cache)
@@ -164,9 +164,20 @@ def _whole_batches(
 
 
 def _resume(
-    run: Run, checkpoints: Checkpoints, dataset: Dataset, course: CurriculumCallback, sampler: Sampler, devices: Devices
+    run: Run,
+    checkpoints: Checkpoints,
+    dataset: Dataset,
+    frozen: str | None,
+    course: CurriculumCallback,
+    sampler: Sampler,
+    devices: Devices,
 ) -> State:
-    state = checkpoints.restore() or State(fingerprint(dataset))
+    state = checkpoints.restore() or State(fingerprint(dataset), frozen_weights=frozen)
+    if state.frozen_weights != frozen:
+        raise InputError(
+            f"{run.folder}: since it began, its frozen encoder or its members have changed. "
+            "Put them back, or choose another folder with RUN="
+        )
     if state.step and (change := change_since(state.data_fingerprint, dataset)):
         raise InputError(
             f"{run.folder}: since it began, {change}. Put the data back, or choose another folder with RUN="

@@ -49,15 +49,15 @@ def test_a_comparison_trains_each_run_once_and_reports_what_evaluate_does(street
     wanted = {"ranking", "plain average of depths", "2 members", "CNN and Transformer"}
     monkeypatch.setattr(comparison, "arms", lambda *given: [arm for arm in arms(*given) if arm.label in wanted])
     settings = f"{TINY} max_depth_m=80 members=[pi,teacher] steps=2 mixer_steps=2 mixer_cached_views=1"
-    main(["compare", "tedepth-small", "--data", str(streets), "--also", str(streets / "val.txt"), "--set", settings])
+    main(["compare", "tedepth-small", "--data", str(streets), "--also", str(streets / "train.txt"), "--set", settings])
     folder = Path("runs/compare-tedepth-small")
     rows = {row["label"]: row for row in json.loads((folder / "comparison.json").read_text())["rows"]}
     assert rows.keys() == wanted | {"pi", "teacher"} and "AUSE" in capsys.readouterr().out
     assert len(list(folder.glob("*/model.keras"))) == 2 and not (folder / "cache").exists()
 
-    main(["evaluate", str(next(folder.glob("ranking-*"))), "--data", str(streets), "--json", "alone.json"])
-    alone = json.loads(Path("alone.json").read_text())
-    for role in ("validation", "elsewhere"):
+    for role, data in (("validation", streets), ("elsewhere", streets / "train.txt")):
+        main(["evaluate", str(next(folder.glob("ranking-*"))), "--data", str(data), "--json", "alone.json"])
+        alone = json.loads(Path("alone.json").read_text())
         assert rows["ranking"][role][0]["abs_rel"] == pytest.approx(alone["abs_rel"], rel=1e-4)
     assert rows["ranking"]["gmac"] > rows["pi"]["gmac"] + rows["teacher"]["gmac"] and rows["pi"]["latency_ms"] > 0
 

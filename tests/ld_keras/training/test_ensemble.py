@@ -5,6 +5,7 @@ import shutil
 from contextlib import chdir
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -18,11 +19,13 @@ from ld_keras.ensemble.uncertainty import Members
 from ld_keras.evaluation.scoring import Predictor, evaluate
 from ld_keras.model_file import load_keras, open_model
 from ld_keras.models.frozen import frozen_parts
+from ld_keras.training.fingerprint import identity
+from ld_keras.training.recorder import RunRecorder
 from ld_keras.training.run import Run
 from pi_runtime import InputError
 from pi_runtime.description import read_description
 from tests.ld_keras.training.drills import history, weights
-from tests.support import save
+from tests.support import FIXTURES, save
 
 RECIPE = """
 width: 0.05
@@ -129,7 +132,7 @@ def test_a_member_from_another_machine_gives_the_same_ensemble(home, streets, tm
 
 
 def test_a_snapshot_goes_on_from_the_one_before_and_live_members_train_on_crops(streets):
-    settings = "members=[pi,pi] snapshots=true crop_size=[32,96] mixer=confidence mixer_cached_views=0 steps=4"
+    settings = "members=[teacher,teacher] snapshots=true crop_size=[32,96] mixer=confidence mixer_cached_views=0 steps=4"
     train(Path(), streets, "--set", settings)
     first, second = sorted(map(Run, Path().glob("runs/members/*")), key=lambda run: run.recipe().seed)
     assert (first.recipe().init_from, second.recipe().init_from) == (None, str(first.folder.resolve()))
@@ -150,6 +153,8 @@ def test_a_snapshot_goes_on_from_the_one_before_and_live_members_train_on_crops(
         ("members=[pi,bts-conformer] width=1 pretrained=true", "not on huggingface.co"),
         ("encoder_weights={bts-volo: x}", "does not train"),
         ("encoder_weights={pi: x}", "x is not a file"),
+        ("members=[teacher,pi] cached_views=1", "that of pi learns"),
+        ("members=[pi,{model: [a]}] encoder_weights={pi: pair.yaml}", "member 2: model"),
         ("members=[] mixer=uniform", "lists no members"),
     ],
 )
@@ -157,3 +162,47 @@ def test_a_mistake_is_named_before_anything_is_trained(settings, reason, streets
     with pytest.raises(SystemExit, match=reason):
         train(Path(), streets, "--set", settings)
     assert not Path("runs").exists()
+
+
+def stopped_at_the_mixer(home, streets, monkeypatch):
+    """An ensemble's run on a copy of the data, with finished members and a checkpoint of its mixer."""
+    data = shutil.copytree(streets, Path("data").resolve())
+    shutil.copytree(home / "runs/members", "runs/members")
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(RunRecorder, "finish", Mock(side_effect=KeyboardInterrupt))
+        train(Path(), data)
+    return data
+
+
+def test_a_lost_file_does_not_cost_the_members(home, streets, monkeypatch):
+    data = stopped_at_the_mixer(home, streets, monkeypatch)
+    before, dataset = stamps(Path()), open_dataset(data)
+    Path(two_levels(dataset)[1].train[0].name).unlink()
+    train(Path(), data)
+    assert stamps(Path()) == before and Run(Path("runs/pair")).finished
+
+
+def test_a_mixer_does_not_go_on_with_other_data_or_members(home, streets, monkeypatch):
+    data = stopped_at_the_mixer(home, streets, monkeypatch)
+    before, lines = stamps(Path()), (data / "train.txt").read_text()
+    save(data / "train.txt", lines.replace(" 120.9", " 150.9"))
+    with pytest.raises(SystemExit, match="another camera"):
+        train(Path(), data)
+    assert stamps(Path()) == before
+    save(data / "train.txt", lines)
+    shutil.copy(*sorted(before, reverse=True))  # The teacher, over the other member.
+    with pytest.raises(SystemExit, match="its members have changed"):
+        train(Path(), data)
+
+
+def test_other_pictures_under_the_same_names_are_other_data(streets):
+    dataset, copy = open_dataset(streets), open_dataset(shutil.copytree(streets, "copy"))
+    assert identity(dataset.train) == identity(copy.train)
+    save(copy.train[0].name, 255 - copy.train[0].load().rgb)
+    assert identity(dataset.train) != identity(copy.train)
+
+
+def test_a_stored_ensemble_still_scores_what_it_did(streets):
+    model = open_model(FIXTURES / "format1" / "ensemble")
+    stored = model.description.scores["float32"]["abs_rel"]
+    assert evaluate(model, open_dataset(streets))["abs_rel"] == pytest.approx(stored, rel=1e-3)
