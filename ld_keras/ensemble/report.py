@@ -51,6 +51,8 @@ def _uncertainty(by_seed: Sequence[dict[str, Any]]) -> str:
     def half_removed(curve: str) -> str:
         return _spread([each[curve][each["removed_shares"].index(0.5)] for each in by_seed])
 
+    blends = [each["best_blend"] for each in by_seed]
+    weights = ", ".join(f"{weight:.2f}" for weight in blends[0]["weights"])
     names, correlation = by_seed[0]["members"], by_seed[0]["error_correlation"]
     return (
         f"Uncertainty of the ranking ensemble\nAbsRel is {_spread([each['by_disagreement'][0] for each in by_seed])} "
@@ -59,6 +61,9 @@ def _uncertainty(by_seed: Sequence[dict[str, Any]]) -> str:
         f"AURG {_spread([each['aurg'] for each in by_seed])} (0 is chance).\n\n"
         "Correlation of the members' log errors, first seed\n"
         + tabulate(correlation, names, "github", floatfmt=".2f", showindex=names)
+        + f"\nIn hindsight, their best fixed blend ({weights}) has an RMS log error of "
+        f"{_spread([blend['rms_log_error'] for blend in blends])}, against the best member's "
+        f"{_spread([blend['best_members_rms_log_error'] for blend in blends])}."
     )
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 import tensorflow as tf
+from scipy.optimize import nnls
 
 from ld_keras.backend import as_batch
 from ld_keras.data.sample import Dataset
@@ -65,8 +66,8 @@ def examine(members: Members, ensemble: TrainedModel, dataset: Dataset) -> dict[
             means.append(log_errors.mean(axis=1))
             products.append(log_errors @ log_errors.T / labels.size)
     by_disagreement, by_error = np.mean(curves, axis=0)
-    mean = np.mean(means, axis=0)
-    covariance = np.mean(products, axis=0) - np.outer(mean, mean)
+    mean, moments = np.mean(means, axis=0), np.mean(products, axis=0)
+    covariance = moments - np.outer(mean, mean)
     deviation = np.sqrt(np.diag(covariance))
     return {
         "removed_shares": REMOVED_SHARES.tolist(),
@@ -75,4 +76,22 @@ def examine(members: Members, ensemble: TrainedModel, dataset: Dataset) -> dict[
         "ause": float(np.mean(by_disagreement - by_error)),
         "aurg": float(np.mean(by_disagreement[0] - by_disagreement)),
         "error_correlation": (covariance / np.outer(deviation, deviation)).tolist(),
+        "best_blend": best_blend(moments),
+    }
+
+
+def best_blend(moments: np.ndarray) -> dict[str, Any]:
+    """The fixed mix of the members' log depths that does best in hindsight: how much there is for a mixer to gain.
+
+    `moments` holds the mean products of their log errors. The weights add up to 1, and none is negative.
+    """
+    # Non-negative least squares on [root; 1] w = [0; 1] gives the minimum of w' moments w on the simplex, up to scale.
+    values, vectors = np.linalg.eigh(moments)
+    root = np.sqrt(values.clip(0))[:, None] * vectors.T
+    weights, _ = nnls(np.vstack([root, np.ones(len(root))]), np.append(np.zeros(len(root)), 1))
+    weights /= weights.sum()
+    return {
+        "weights": weights.tolist(),
+        "rms_log_error": float(np.sqrt(weights @ moments @ weights)),
+        "best_members_rms_log_error": float(np.sqrt(np.diag(moments).min())),
     }

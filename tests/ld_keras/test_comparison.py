@@ -10,7 +10,7 @@ from ld_keras.cli import main
 from ld_keras.ensemble import arms as tables
 from ld_keras.ensemble import comparison
 from ld_keras.ensemble.arms import arms
-from ld_keras.ensemble.uncertainty import REMOVED_SHARES, sparsification
+from ld_keras.ensemble.uncertainty import REMOVED_SHARES, best_blend, sparsification
 from tests.support import TINY
 
 # Best first, as Table IX ranks them by RMSE.
@@ -43,6 +43,13 @@ def test_sparsification_removes_the_most_uncertain_first():
     kept = 100 * (1 - REMOVED_SHARES)
     np.testing.assert_allclose(sparsification(errors, errors**2), (kept - 1) / 2)
     np.testing.assert_allclose(sparsification(errors, -errors), 99 - (kept - 1) / 2)
+
+
+@pytest.mark.parametrize(
+    ("moments", "weights"), [([[1, 0], [0, 3]], [0.75, 0.25]), ([[1, 1.5], [1.5, 4]], [1, 0])], ids=["apart", "alike"]
+)
+def test_the_best_blend_weighs_independent_errors_by_their_precision_and_drops_a_worse_copy(moments, weights):
+    assert best_blend(np.array(moments))["weights"] == pytest.approx(weights)
 
 
 def test_a_comparison_trains_each_run_once_and_reports_what_evaluate_does(streets, monkeypatch, capsys):

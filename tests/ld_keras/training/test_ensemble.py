@@ -132,7 +132,9 @@ def test_a_member_from_another_machine_gives_the_same_ensemble(home, streets, tm
 
 
 def test_a_snapshot_goes_on_from_the_one_before_and_live_members_train_on_crops(streets):
-    settings = "members=[teacher,teacher] snapshots=true crop_size=[32,96] mixer=confidence mixer_cached_views=0 steps=4"
+    settings = (
+        "members=[teacher,teacher] snapshots=true crop_size=[32,96] mixer=confidence mixer_cached_views=0 steps=4"
+    )
     train(Path(), streets, "--set", settings)
     first, second = sorted(map(Run, Path().glob("runs/members/*")), key=lambda run: run.recipe().seed)
     assert (first.recipe().init_from, second.recipe().init_from) == (None, str(first.folder.resolve()))
