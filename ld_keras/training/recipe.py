@@ -116,9 +116,10 @@ class Recipe(Settings):
     def member_recipes(self) -> list["Recipe"]:
         """This recipe's keys under each member's own, as a run on the members' share of the recordings."""
         common = self.model_dump(exclude=ENSEMBLE_KEYS) | {"train_on": "members_share"}
+        numbered = enumerate(self.member_entries(), start=1)
+        members = [validated(Recipe, common | entry, f"member {number}") for number, entry in numbered]
         return [
-            validated(Recipe, common | entry, f"member {number}")
-            for number, entry in enumerate(self.member_entries(), start=1)
+            own.model_copy(update={"encoder_weights": own.encoder_file and str(own.encoder_file)}) for own in members
         ]
 
     def last_level(self) -> "Recipe":

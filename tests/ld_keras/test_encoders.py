@@ -6,14 +6,17 @@ from pathlib import Path
 import numpy as np
 import pytest
 import safetensors.numpy
+import tensorflow as tf
 from scipy.special import softmax
 
 from benchmarks.members import PUBLISHED_PARAMETERS
 from ld_keras import models
 from ld_keras.models import encoders
 from ld_keras.models.volo import Outlook
+from ld_keras.training.devices import Devices
+from ld_keras.training.networks import Start, learner_for
 from pi_runtime import InputError
-from tests.support import save
+from tests.support import photo, save
 
 
 def pretrained(encoder, size):
@@ -64,6 +67,16 @@ def test_dinov2_gives_keras_hubs_features_at_another_size_than_it_was_trained_at
 def test_a_transformers_weights_do_not_depend_on_the_size():
     small, large = (models.build("bts-vit-tiny", size, False, width=0.1) for size in ((32, 32), (64, 96)))
     assert [weight.shape for weight in small.weights] == [weight.shape for weight in large.weights]
+
+
+@pytest.mark.parametrize("name", ["bts-r50-vit", "bts-conformer", "bts-volo", "teacher"])
+def test_mixed_precision_gives_the_same_metres(name):
+    exact = models.build(name, (32, 32), False, width=0.05)
+    start = Start(exact, lambda size: models.build(name, size, False, width=0.05))
+    mixed = learner_for(start, (32, 32), Devices(tf.distribute.get_strategy(), "mixed_float16"))
+    rgb = photo(32, 32)[None].astype(np.float32)
+    assert mixed.get_layer("encoder").outputs[0].dtype == "float16"
+    np.testing.assert_allclose(mixed(rgb), exact(rgb), rtol=0.05)
 
 
 def test_weights_load_from_a_file_as_from_the_hub():
