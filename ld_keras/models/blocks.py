@@ -54,3 +54,8 @@ def max_pooled(x: keras.KerasTensor) -> keras.KerasTensor:
 def doubled(x: keras.KerasTensor, name: str) -> keras.KerasTensor:
     """Twice the height and width. Bilinear, because XNNPACK has no nearest resize."""
     return layers.UpSampling2D(2, interpolation="bilinear", name=name)(x)
+
+
+def resized(x: keras.KerasTensor, size: tuple[int, int]) -> keras.KerasTensor:
+    # This layer's default is training=True, which in a plain `model(rgb)` Keras hands on to the batch norms after it.
+    return x if x.shape[1:3] == size else layers.Resizing(*size)(x, training=False)

@@ -3,7 +3,7 @@
 import keras
 from keras import layers
 
-from ld_keras.models.blocks import conv_bn, doubled, scaled
+from ld_keras.models.blocks import conv_bn, doubled, resized, scaled
 
 _SEPARABLE_CHANNELS = {32: 128, 16: 96, 8: 48, 4: 24}
 _PROJECTED_CHANNELS = {2: 16, 4: 32, 8: 64}
@@ -15,8 +15,7 @@ def pyramid(levels: list[keras.KerasTensor], input_size: tuple[int, int], width:
     for stride, x in zip((2, 4, 8, 16, 32), levels, strict=True):
         size, name = (input_size[0] // stride, input_size[1] // stride), f"level{stride}"
         if x.shape[1] < size[0]:
-            x = conv_bn(x, name, scaled(_PROJECTED_CHANNELS[stride], width))
-            x = layers.Resizing(*size, name=f"{name}_resize")(x)
+            x = resized(conv_bn(x, name, scaled(_PROJECTED_CHANNELS[stride], width)), size)
         elif x.shape[1] > size[0]:
             x = conv_bn(x, name, x.shape[-1], 3, stride=x.shape[1] // size[0])
         placed.append(x)

@@ -79,9 +79,9 @@ def resnet(depth: int, input_size: tuple[int, int], pretrained: bool | Path, wid
         backbone = _from_keras_hub(repository, pretrained, input_size)
     else:
         backbone = keras_hub.models.ResNetBackbone(
-            input_conv_filters=[scaled(64, width)],
+            input_conv_filters=[64],
             input_conv_kernel_sizes=[7],
-            stackwise_num_filters=[scaled(64 * 2**stage, width) for stage in range(4)],
+            stackwise_num_filters=[64, *(scaled(count, width) for count in (128, 256, 512))],  # It insists on 64.
             stackwise_num_blocks=counts,
             stackwise_num_strides=[1, 2, 2, 2],
             block_type="basic_block" if depth == 18 else "bottleneck_block",

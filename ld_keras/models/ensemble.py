@@ -6,6 +6,7 @@ import keras
 import numpy as np
 from keras import layers
 
+from ld_keras.models.blocks import resized
 from ld_keras.models.frozen import freeze
 from ld_keras.models.head import ENCODED, depth_head
 from ld_keras.models.mixers import MIXERS
@@ -37,7 +38,7 @@ def _as_part(member: keras.Model, name: str, input_size: tuple[int, int]) -> ker
     """From the ensemble's picture to the member's penultimate map and its metres."""
     opened = keras.Model(member.input, [member.get_layer(ENCODED).input, member.output], name=member.name)
     rgb = keras.Input((*input_size, 3))
-    return keras.Model(rgb, opened(_resized(rgb, member.input_shape[1:3])), name=name)
+    return keras.Model(rgb, opened(resized(rgb, member.input_shape[1:3])), name=name)
 
 
 def _averaging(rgb: keras.KerasTensor, depths: list[keras.KerasTensor]) -> keras.Model:
@@ -52,11 +53,7 @@ def _averaging(rgb: keras.KerasTensor, depths: list[keras.KerasTensor]) -> keras
 
 def _at_one_size(maps: Sequence[keras.KerasTensor]) -> list[keras.KerasTensor]:
     finest = max(x.shape[1:3] for x in maps)
-    return [_resized(x, finest) for x in maps]
-
-
-def _resized(x: keras.KerasTensor, size: tuple[int, int]) -> keras.KerasTensor:
-    return x if x.shape[1:3] == size else layers.Resizing(*size)(x)
+    return [resized(x, finest) for x in maps]
 
 
 def _widened(x: keras.KerasTensor, channels: int) -> keras.KerasTensor:

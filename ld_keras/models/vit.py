@@ -12,7 +12,7 @@ import numpy as np
 from keras import layers, ops
 
 from ld_keras.models import transformer
-from ld_keras.models.blocks import repeats, scaled
+from ld_keras.models.blocks import repeats, resized, scaled
 from ld_keras.models.published import Tensors
 
 
@@ -36,7 +36,7 @@ def tiny(x: keras.KerasTensor, width: float) -> list[keras.KerasTensor]:
 def dinov2(size: Size, x: keras.KerasTensor, width: float) -> list[keras.KerasTensor]:
     """Four evenly spaced blocks at stride 16, then the last one's class token as a 1x1 map."""
     # Its patches are 14 pixels wide. Shrinking the picture to suit lets it take the sizes that every other model takes.
-    x = layers.Resizing(*(side * 14 // 16 for side in x.shape[1:3]), name="to_patches")(x)
+    x = resized(x, (x.shape[1] * 14 // 16, x.shape[2] * 14 // 16))
     taps, grid = _blocks(x, size, width, patch=14, tap_count=4)
     return [
         *(transformer.as_map(tokens, grid) for tokens in taps),
