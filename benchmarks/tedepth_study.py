@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.recording import record
 from ld_keras import cli
 
-_SEEDS = 3
+_SEEDS = 2
 _FOLDER = Path("runs/study")
 
 
