@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.installed
 
 # Values reach the commands through the environment, so that the shell never parses a user's path.
-export RECIPE DATA RUN SET FROM MEMBER PRECISION
+export RECIPE DATA RUN SET FROM MEMBER TEACHER UNLABELLED PRECISION
 
 .PHONY: install train export-tflite test test-arm test-install lint
 
@@ -16,7 +16,8 @@ $(READY): setup.cfg
 
 train: $(READY)
 	@$(BIN)/ld-keras train $${RECIPE:+"$$RECIPE"} $${DATA:+--data "$$DATA"} $${RUN:+--run "$$RUN"} \
-		$${FROM:+--from "$$FROM"} $${MEMBER:+--member "$$MEMBER"} $${SET:+--set "$$SET"}
+		$${FROM:+--from "$$FROM"} $${MEMBER:+--member "$$MEMBER"} $${TEACHER:+--teacher "$$TEACHER"} \
+		$${UNLABELLED:+--unlabelled "$$UNLABELLED"} $${SET:+--set "$$SET"}
 
 export-tflite: $(READY)
 	@$(BIN)/python -m export $${RUN:+"$$RUN"} $${PRECISION:+--precision "$$PRECISION"}

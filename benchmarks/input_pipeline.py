@@ -19,7 +19,7 @@ from PIL import Image
 from benchmarks.recording import record
 from ld_keras import models
 from ld_keras.data.augment import Augmenter, Framing
-from ld_keras.data.pipeline import batches
+from ld_keras.data.pipeline import augmented, batches
 from ld_keras.data.sampling import Sampler
 from ld_keras.training.devices import find_devices
 from ld_keras.training.recipe_files import resolve
@@ -50,7 +50,9 @@ def throughput(name: str, data: str) -> dict[str, float]:
     augment = Augmenter(framing, focal_px, recipe.max_depth_m, recipe.zoom, label_window=dataset.label_window)
     model = models.build(recipe.model, recipe.training_size, pretrained=False)
     step = Stepper(model, recipe, find_devices(), lambda labels: labels)
-    from_disk = iter(batches(Sampler(dataset.train), augment, recipe.batch_size, range(10**6)))
+    from_disk = iter(
+        batches(augmented(Sampler(dataset.train), augment), recipe.training_size, recipe.batch_size, range(10**6))
+    )
     in_memory = itertools.repeat(next(from_disk))
 
     def seconds(source: Iterator) -> float:

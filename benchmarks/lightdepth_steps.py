@@ -13,7 +13,7 @@ import keras
 from benchmarks.recording import record
 from ld_keras import models
 from ld_keras.data.augment import Augmenter, Framing
-from ld_keras.data.pipeline import batches
+from ld_keras.data.pipeline import augmented, batches
 from ld_keras.data.sampling import Sampler
 from ld_keras.data.splitting import spread
 from ld_keras.model_file import KERAS_NAME, load_keras
@@ -41,7 +41,9 @@ def main() -> None:
 
     framing = Framing(recipe.input_size, recipe.training_size, recipe.frame_crop)
     augment = Augmenter(framing, description.reference.fx)
-    pixels, labels = next(iter(batches(Sampler(frames), augment, 2, range(1), seed=1)))
+    pixels, labels = next(
+        iter(batches(augmented(Sampler(frames), augment), augment.framing.crop_size, 2, range(1), seed=1))
+    )
     keras.utils.set_random_seed(recipe.seed)  # The run's own first weights.
     model = models.build(recipe.model, recipe.training_size, pretrained=False)
     losses = []

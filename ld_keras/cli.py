@@ -13,6 +13,8 @@ from ld_keras.data.inspection import format_inspection, inspect
 from ld_keras.data.sample import Dataset
 from ld_keras.data.sources import open_dataset
 from ld_keras.data.splitting import spread
+from ld_keras.distillation.footage import find_clips
+from ld_keras.distillation.teacher import Teacher
 from ld_keras.ensemble.members import members_of
 from ld_keras.evaluation.protocols import PROTOCOLS
 from ld_keras.evaluation.report import format_report, score_table
@@ -34,6 +36,7 @@ _FARTHEST_PLAUSIBLE_M = 120.0
 
 def main(argv: list[str] | None = None) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     arguments = _parser().parse_args(argv)
     with command_line():
         arguments.command(arguments)
@@ -47,6 +50,8 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("recipe", nargs="?", help="a bundled recipe's name, or a YAML file (default: simulator)")
     train.add_argument("--run", type=Path, help="the run's folder (default: a new one under runs/)")
     train.add_argument("--from", dest="init_from", metavar="MODEL", help="fine-tune this run or .keras file")
+    train.add_argument("--teacher", metavar="MODEL", help="learn from this run or .keras file too")
+    train.add_argument("--unlabelled", nargs="+", metavar="PATH", help="images, videos and folders for it to label")
     train.add_argument("--member", type=positive(int), metavar="N", help="train only an ensemble's Nth member")
     train.set_defaults(command=_train)
 
@@ -86,7 +91,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _recipe(arguments: argparse.Namespace) -> tuple[str, Recipe]:
-    given = {key: value for key in ("data", "init_from") if (value := getattr(arguments, key, None))}
+    given = {
+        key: value for key in ("data", "init_from", "teacher", "unlabelled") if (value := getattr(arguments, key, None))
+    }
     return resolve(arguments.recipe, given | parse_assignments(" ".join(arguments.set)))
 
 
@@ -102,6 +109,9 @@ def _train(arguments: argparse.Namespace) -> None:
         print(f"Member {arguments.member} is finished, in {run.folder}.")
         return
     dataset = trainable(recipe.dataset())
+    if recipe.teacher:  # For the sake of their checks, before the slower ones.
+        Teacher(Path(recipe.teacher)).check_unseen(dataset)
+        find_clips(recipe.unlabelled, dataset)
     if not run.under_way:  # From then on, a file that has gone bad is skipped and counted.
         check_files(dataset, recipe.max_depth_m)
     logger.info(

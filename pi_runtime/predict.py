@@ -20,9 +20,10 @@ from pi_runtime.capture.picamera import PiCamera
 from pi_runtime.capture.video import VIDEO_SUFFIXES, UsbCamera, VideoFile
 from pi_runtime.errors import InputError, WriteError, command_line, positive
 from pi_runtime.estimator import Depth, DepthEstimator
-from pi_runtime.images import IMAGE_SUFFIXES, read_rgb
+from pi_runtime.footage import footage_in
+from pi_runtime.images import read_rgb
 from pi_runtime.locate import find_model
-from pi_runtime.outputs import MEASUREMENTS, OutputFolder, is_output
+from pi_runtime.outputs import MEASUREMENTS, OutputFolder
 
 logger = logging.getLogger("pi_runtime.predict")
 
@@ -83,13 +84,7 @@ class Job:
         if not given.is_dir():
             yield given, Path(given.stem)
             return
-        paths = [
-            path
-            for path in sorted(given.rglob("*"))
-            if path.suffix.lower() in IMAGE_SUFFIXES | VIDEO_SUFFIXES
-            and not (path.name.startswith(".") or is_output(path) or path.is_dir())
-        ]
-        if not paths:
+        if not (paths := footage_in(given)):
             self._fail(f"{given}: no images or videos in this folder")
         yield from ((path, path.relative_to(given).with_suffix("")) for path in paths)
 

@@ -8,22 +8,29 @@ import tensorflow as tf
 from ld_keras.data.augment import Augmenter
 from ld_keras.data.sampling import Sampler
 
+Example = tuple[np.ndarray, np.ndarray]  # Pixels and labels, as an Augmenter gives them.
+Examples = Callable[[np.random.Generator], Example]
+
+
+def augmented(sampler: Sampler, augment: Augmenter) -> Examples:
+    return lambda rng: augment(sampler.draw(rng), rng)
+
 
 def batches(
-    sampler: Sampler,
-    augment: Augmenter,
+    examples: Examples,
+    size: tuple[int, int],
     batch_size: int,
     steps: range,
     seed: int = 0,
     shard: tf.distribute.InputContext | None = None,
 ) -> tf.data.Dataset:
-    """(pixels, labels) for these steps: float32 RGB from 0 to 255, and metres of shape (batch, height, width, 1)."""
+    """(pixels, labels) for these steps: float32 RGB from 0 to 255, and metres of shape (batch, *size, 1)."""
 
-    def example(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        pixels, labels = augment(sampler.draw(rng), rng)
+    def example(rng: np.random.Generator) -> Example:
+        pixels, labels = examples(rng)
         return np.ascontiguousarray(pixels, np.float32), np.ascontiguousarray(labels[..., None])
 
-    specs = [tf.TensorSpec((*augment.framing.crop_size, channels)) for channels in (3, 1)]
+    specs = [tf.TensorSpec((*size, channels)) for channels in (3, 1)]
     return seeded_batches(example, specs, batch_size, steps, seed, shard or tf.distribute.InputContext()).prefetch(2)
 
 

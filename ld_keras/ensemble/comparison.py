@@ -9,9 +9,10 @@ from typing import Any
 
 from ld_keras.data.sample import Dataset
 from ld_keras.data.splitting import spread
+from ld_keras.digests import file_digest
 from ld_keras.ensemble.arms import MEMBERS, arms
 from ld_keras.ensemble.latency import latencies_ms
-from ld_keras.ensemble.members import file_digest, members_of, recipe_name
+from ld_keras.ensemble.members import members_of, recipe_name
 from ld_keras.ensemble.scores import opened, scores_on
 from ld_keras.ensemble.training import mixer_share, ranked, train_ensemble, train_members
 from ld_keras.ensemble.uncertainty import Members, examine

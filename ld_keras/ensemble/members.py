@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ld_keras.data.sample import Dataset, name_hash
 from ld_keras.data.splitting import two_levels
+from ld_keras.digests import file_digest
 from ld_keras.training.fingerprint import change_since, fingerprint, identity
 from ld_keras.training.recipe import Recipe
 from ld_keras.training.run import Run
@@ -76,8 +77,3 @@ def recipe_name(recipe: Recipe, inputs: str) -> str:
     if recipe.encoder_file:
         fields["encoder_weights"] = file_digest(recipe.encoder_file)
     return hashlib.sha256(json.dumps([fields, inputs], sort_keys=True).encode()).hexdigest()[:12]
-
-
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

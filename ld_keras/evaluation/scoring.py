@@ -111,10 +111,16 @@ def unseen(frames: Sequence[Frame], description: Description) -> list[Frame]:
     return [frame for frame in frames if name_hash(frame.recording) not in seen]
 
 
+def leaked(dataset: Dataset, description: Description) -> list[Frame]:
+    """The validation frames of recordings that the model has trained on, unless this data set splits them in time."""
+    seen, split_in_time = set(description.training_recordings), {frame.recording for frame in dataset.train}
+    return [
+        frame for frame in dataset.val if name_hash(frame.recording) in seen and frame.recording not in split_in_time
+    ]
+
+
 def _leak_notes(dataset: Dataset, description: Description) -> list[str]:
-    split_in_time = {frame.recording for frame in dataset.train}
-    held_out = [frame for frame in dataset.val if frame.recording not in split_in_time]
-    count = len(held_out) - len(unseen(held_out, description))
+    count = len(leaked(dataset, description))
     return [f"{count} scored frames are of recordings named like ones that the model trained on."] * bool(count)
 
 

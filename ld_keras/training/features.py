@@ -1,6 +1,5 @@
 """The outputs of a model's frozen parts, kept on disk so that each is computed once."""
 
-import hashlib
 import shutil
 import zipfile
 from collections.abc import Callable, Sequence
@@ -11,20 +10,13 @@ import numpy as np
 import tensorflow as tf
 
 from ld_keras.backend import as_batch
+from ld_keras.digests import digest
 from ld_keras.models.frozen import after_frozen_parts, frozen_parts
 from ld_keras.models.head import ENCODED
 from pi_runtime import InputError
 from pi_runtime.files import written_whole
 
 _PICTURES_AT_ONCE = 4
-
-
-def digest(*arrays: np.ndarray) -> str:
-    summary = hashlib.sha256()
-    for array in arrays:
-        summary.update(repr((array.shape, array.dtype)).encode())
-        summary.update(array.tobytes())
-    return summary.hexdigest()[:32]
 
 
 def frozen_digest(model: keras.Model) -> str | None:

@@ -48,6 +48,16 @@ def change_since(stored: dict[str, Any], dataset: Dataset) -> str | None:
     return None
 
 
+def teaching_change_since(stored: dict[str, Any], now: dict[str, Any]) -> str | None:
+    """As `change_since`, for a student's teacher and model-labelled pictures."""
+    if stored["teacher"] != now["teacher"]:
+        return "its teacher has changed"
+    before, after = set(stored["model_labelled"]), set(now["model_labelled"])
+    lost, added = len(before - after), len(after - before)
+    too_many = max(lost, added) > allowed_losses(len(before))
+    return f"{lost} model-labelled pictures have gone and {added} are new" if too_many else None
+
+
 def _reading(frame: Frame, with_picture: bool = False) -> int | None:
     try:
         sample = frame.load()

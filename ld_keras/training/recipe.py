@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from ld_keras.data.sample import Dataset
 from ld_keras.data.sources import open_dataset
@@ -16,6 +16,8 @@ MIXER_SETTINGS = ("steps", "batch_size", "learning_rate", "cached_views")
 ENSEMBLE_KEYS = {"members", "snapshots", "member_runs", "mixer", "fuse", *(f"mixer_{key}" for key in MIXER_SETTINGS)}
 
 Side = Annotated[int, Field(gt=0, le=4096, multiple_of=32)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Paths = Annotated[tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 Views = Annotated[int, Field(ge=0, le=1000)]
 
 
@@ -41,10 +43,10 @@ class Recipe(Settings):
     frame_crop: tuple[PositiveInt, PositiveInt] | None = None
 
     zoom: Annotated[float, Field(ge=1, le=4)] = 1.35
-    vertical_shift: Annotated[float, Field(ge=0, le=1)] = 1.0
+    vertical_shift: Share = 1.0
     roll_deg: Annotated[float, Field(ge=0, le=45)] = 1.0
     colour: Annotated[float, Field(ge=0, lt=1)] = 0.1
-    colour_chance: Annotated[float, Field(ge=0, le=1)] = 1.0
+    colour_chance: Share = 1.0
     cached_views: Views = 0
 
     curriculum: Literal["none", "A", "B", "C"] | list[tuple[PositiveInt, PositiveInt, PositiveInt]] = "none"
@@ -64,6 +66,11 @@ class Recipe(Settings):
     schedule: Literal["cosine", "stepped", "polynomial"] = "cosine"
     checkpoint_every: PositiveInt = 100
     validate_every: PositiveInt = 500
+
+    teacher: str | None = None
+    unlabelled: Paths = ()
+    teacher_share: Annotated[float, Field(gt=0, le=1)] = 0.5
+    splice_chance: Share = 0.0
 
     members: Annotated[tuple[str | dict[str, Any], ...], Field(max_length=16)] = ()
     snapshots: bool = False

@@ -17,7 +17,8 @@ FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent.parent / "recipes"
 DEFAULT = "simulator"
 FINE_TUNING = "finetune"
-_PATH_KEYS = ("data", "train_list", "val_list", "init_from", "encoder_weights", "member_runs")
+_PATH_KEYS = ("data", "train_list", "val_list", "init_from", "encoder_weights", "member_runs", "teacher", "unlabelled")
+_TEACHING_KEYS = {"teacher", "unlabelled", "teacher_share", "splice_chance"}
 # Members must see the same frames through the same lens, or their maps and metres could not be fused.
 _KEYS_OF_ALL_MEMBERS = {
     "data",
@@ -47,6 +48,7 @@ def resolve(name_or_file: str | None, changes: dict[str, Any]) -> tuple[str, Rec
     elif path.stem == FINE_TUNING:
         raise InputError("fine-tuning needs a model to start from: give FROM=run")
     _check_network(recipe, path)
+    _check_teaching(recipe, path)
     if isinstance(recipe.encoder_weights, dict):
         used = [str(entry.get("model")) for entry in recipe.member_entries()] or [recipe.model]
         for name in recipe.encoder_weights.keys() - used:
@@ -65,6 +67,13 @@ def _check_network(recipe: Recipe, source: object) -> None:
         raise InputError(f"{source}: encoder_weights: {recipe.encoder_file} is not a file")
 
 
+def _check_teaching(recipe: Recipe, path: Path) -> None:
+    if recipe.teacher and (recipe.members or recipe.cached_views):
+        raise InputError(f"{path}: a student is a single model without cached_views. An ensemble can be its teacher")
+    if not recipe.teacher and recipe.model_dump(include=_TEACHING_KEYS, exclude_defaults=True):
+        raise InputError(f"{path.stem}: distillation needs a model to learn from: give TEACHER=run")
+
+
 def _check_members(recipe: Recipe, path: Path) -> None:
     entries = recipe.member_entries()
     if len(entries) < 2:
@@ -72,7 +81,7 @@ def _check_members(recipe: Recipe, path: Path) -> None:
     for number, entry in enumerate(entries, start=1):
         if "model" not in entry:
             raise InputError(f"{path}: member {number} needs a model")
-        for key in entry.keys() & (_KEYS_OF_ALL_MEMBERS | ENSEMBLE_KEYS | {"init_from"}):
+        for key in entry.keys() & (_KEYS_OF_ALL_MEMBERS | ENSEMBLE_KEYS | {"init_from"} | _TEACHING_KEYS):
             raise InputError(f"{path}: member {number} cannot have a {key} of its own")
     try:
         members = recipe.member_recipes()
@@ -122,6 +131,8 @@ def with_absolute_paths(fields: dict[str, Any], folder: Path) -> dict[str, Any]:
     """So that a run can be exported and resumed from any folder."""
 
     def absolute(path: Any) -> Any:
+        if isinstance(path, list):
+            return [absolute(each) for each in path]
         if isinstance(path, dict):
             return {name: absolute(each) for name, each in path.items()}
         return str((folder / Path(path.replace("\\", "/")).expanduser()).resolve()) if isinstance(path, str) else path

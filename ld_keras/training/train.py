@@ -3,7 +3,7 @@
 import logging
 import math
 import statistics
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
@@ -17,11 +17,13 @@ from ld_keras import models
 from ld_keras.curriculum import CurriculumCallback
 from ld_keras.curriculum.pacing import Progress
 from ld_keras.data.augment import Augmenter, Framing
-from ld_keras.data.pipeline import batches
+from ld_keras.data.pipeline import Examples, augmented, batches
 from ld_keras.data.sample import Dataset, name_hash
 from ld_keras.data.sampling import Sampler
 from ld_keras.data.splitting import spread, two_levels
 from ld_keras.data.survey import SURVEYED_FRAMES, Survey, survey
+from ld_keras.distillation.student import Teaching
+from ld_keras.distillation.teacher import Teacher
 from ld_keras.evaluation.protocols import MIN_DEPTH_M
 from ld_keras.evaluation.scoring import evaluate, score_summary
 from ld_keras.model_file import TrainedModel, affordable_frames, keras_network, open_model
@@ -29,7 +31,7 @@ from ld_keras.models.frozen import after_frozen_parts, frozen_parts
 from ld_keras.training.checkpoint import Checkpoints, State
 from ld_keras.training.devices import Devices
 from ld_keras.training.features import cached_network, frozen_digest
-from ld_keras.training.fingerprint import change_since, fingerprint
+from ld_keras.training.fingerprint import change_since, fingerprint, teaching_change_since
 from ld_keras.training.loop import fit
 from ld_keras.training.networks import Start, learner_for, single_start
 from ld_keras.training.recipe import Recipe
@@ -63,6 +65,11 @@ def train(
         dataset = for_mixer if recipe.members else surveyed
     if recipe.batch_size % devices.replicas:
         raise InputError(f"batch_size {recipe.batch_size} cannot be shared evenly by {devices.replicas} devices")
+    teaching = None
+    if recipe.teacher:  # Before the seed is set, since loading a teacher draws random numbers.
+        with devices.chief_first():
+            teaching = Teaching(recipe, Teacher(Path(recipe.teacher)), dataset, run.folder.resolve().parent)
+        extra["distillation"] = teaching.summary()
     keras.utils.set_random_seed(recipe.seed)
     sampler = Sampler(dataset.train)
     reader = Sampler(surveyed.train) if recipe.members else sampler
@@ -71,6 +78,7 @@ def train(
 
     start = make_start(recipe, facts.typical_depth_m)
     description = _describe(recipe, dataset, framing, facts, start)
+    description = teaching.credited(description) if teaching else description
     with devices.strategy.scope():
         learner = learner_for(start, recipe.training_size, devices)
         course = _course(recipe, len(dataset.train))
@@ -78,6 +86,11 @@ def train(
             after_frozen_parts(learner) if recipe.cached_views else learner, recipe, devices, course.dilate
         )
     augment = _augmenter(recipe, framing, description, dataset)
+
+    def examples_at(size: tuple[int, int]) -> Examples:
+        resized = replace(augment, framing=replace(framing, crop_size=size))
+        return teaching.among(augmented(sampler, resized), resized) if teaching else augmented(sampler, resized)
+
     if recipe.init_from and devices.is_chief:
         before = evaluate(open_model(Path(recipe.init_from)), dataset, range_m=recipe.max_depth_m)
         extra["before_fine_tuning"] = score_summary(before)
@@ -85,14 +98,16 @@ def train(
 
     with run.claimed(whole_recipe) if devices.is_chief else nullcontext():
         checkpoints, cache = Checkpoints(run.checkpoint_folder, stepper.variables), shared_cache or run.cache_folder
-        state = _resume(run, checkpoints, dataset, frozen_digest(start.keeper), course, sampler, devices)
+        state = _resume(run, checkpoints, dataset, teaching, frozen_digest(start.keeper), course, sampler, devices)
         recorder = None
         if devices.is_chief:
             is_cached = frozen_parts(start.keeper) and (recipe.cached_views or shared_cache)
             network = cached_network(start.keeper, cache) if is_cached else keras_network(start.keeper)
             model = TrainedModel(network, description, facts.mean_depth_m)
             recorder = RunRecorder(run, learner, start.keeper, model, dataset, sampler, checkpoints)
-        source: Callable[..., tf.data.Dataset] = partial(batches, sampler, augment)
+        source: Callable[..., tf.data.Dataset] = partial(
+            batches, examples_at(recipe.training_size), recipe.training_size
+        )
         if recipe.cached_views:
             with devices.chief_first():
                 source = CachedViews(learner, dataset.train, sampler, augment, recipe.cached_views, cache).batches
@@ -100,10 +115,10 @@ def train(
             partial(source, recipe.batch_size, range(state.step, recipe.steps), recipe.seed)
         )
         report = None
-        with _plain_errors(sampler, run):
+        with _plain_errors([sampler, teaching.sampler] if teaching else [sampler], run):
             fit(recipe, stepper, course, stream, state, recorder)
             if recorder:
-                pictures = _whole_batches(recipe, sampler, augment, description, len(dataset.train))
+                pictures = _whole_batches(recipe, examples_at(recipe.input_size), description, len(dataset.train))
                 report = recorder.finish(state, pictures, extra)
             devices.agree(state.step)  # A worker that left early would look like a failure to the chief.
         return report
@@ -152,33 +167,36 @@ def _course(recipe: Recipe, frames: int) -> CurriculumCallback:
     return CurriculumCallback(recipe.curriculum, recipe.training_size, recipe.steps, recipe.filling, *pacing)
 
 
-def _whole_batches(
-    recipe: Recipe, sampler: Sampler, augment: Augmenter, description: Description, frames: int
-) -> tf.data.Dataset:
-    """Training pictures at the inference size, for batch norm's final statistics."""
+def _whole_batches(recipe: Recipe, examples: Examples, description: Description, frames: int) -> tf.data.Dataset:
+    """Training pictures at the inference size, for batch norm's final statistics.
+
+    A student's come in the mix that it trained on. From the sensor's frames alone, its metres would be biased.
+    """
     count = affordable_frames(description, most=min(256, 2 * frames))
     size = min(recipe.batch_size, count)
-    whole = replace(augment, framing=replace(augment.framing, crop_size=recipe.input_size))
     steps = range(recipe.steps, recipe.steps + count // size)
-    return batches(sampler, whole, size, steps, recipe.seed).map(lambda pixels, _: pixels)
+    return batches(examples, recipe.input_size, size, steps, recipe.seed).map(lambda pixels, _: pixels)
 
 
 def _resume(
     run: Run,
     checkpoints: Checkpoints,
     dataset: Dataset,
+    teaching: Teaching | None,
     frozen: str | None,
     course: CurriculumCallback,
     sampler: Sampler,
     devices: Devices,
 ) -> State:
-    state = checkpoints.restore() or State(fingerprint(dataset), frozen_weights=frozen)
+    taught = teaching.fingerprint() if teaching else {}
+    state = checkpoints.restore() or State(fingerprint(dataset) | taught, frozen_weights=frozen)
     if state.frozen_weights != frozen:
         raise InputError(
             f"{run.folder}: since it began, its frozen encoder or its members have changed. "
             "Put them back, or choose another folder with RUN="
         )
-    if state.step and (change := change_since(state.data_fingerprint, dataset)):
+    stored = state.data_fingerprint
+    if state.step and (change := change_since(stored, dataset) or (taught and teaching_change_since(stored, taught))):
         raise InputError(
             f"{run.folder}: since it began, {change}. Put the data back, or choose another folder with RUN="
         )
@@ -192,14 +210,14 @@ def _resume(
 
 
 @contextmanager
-def _plain_errors(sampler: Sampler, run: Run) -> Iterator[None]:
+def _plain_errors(samplers: Sequence[Sampler], run: Run) -> Iterator[None]:
     """Failures inside TensorFlow that a user can act on, without its pages of graph detail."""
     resume = "The same command continues from the last checkpoint"
     try:
         yield
     except tf.errors.OpError as error:
-        if sampler.failure:
-            raise sampler.failure from None
+        for failure in filter(None, (sampler.failure for sampler in samplers)):
+            raise failure from None
         reason = error.message.strip().splitlines()[0 if "No space" in error.message else -1][:300]
         if isinstance(error, tf.errors.ResourceExhaustedError):
             raise InputError(f"{run.folder}: out of disk space or memory ({reason}). {resume}") from None

@@ -14,8 +14,9 @@ from ld_keras.data.augment import Augmenter
 from ld_keras.data.pipeline import seeded_batches
 from ld_keras.data.sample import Frame
 from ld_keras.data.sampling import Sampler
+from ld_keras.digests import digest
 from ld_keras.models.frozen import frozen_parts
-from ld_keras.training.features import CachedPart, digest, fetch, store
+from ld_keras.training.features import CachedPart, fetch, store
 from pi_runtime import InputError
 
 

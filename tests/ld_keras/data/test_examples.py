@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from ld_keras.data.augment import Augmenter, Framing
 from ld_keras.data.labels import move_labels
-from ld_keras.data.pipeline import batches
+from ld_keras.data.pipeline import augmented, batches
 from ld_keras.data.render import render
 from ld_keras.data.sample import Sample, Window
 from ld_keras.data.sampling import Sampler
@@ -115,7 +115,17 @@ def test_a_batch_depends_only_on_seed_step_and_worker(streets):
     def pixels(steps, seed=0, shard=None):
         augment = Augmenter(Framing((32, 96), (32, 96)), 50, zoom=1.3)
         return np.array(
-            [batch[0] for batch in batches(Sampler(open_dataset(streets).train), augment, 4, steps, seed, shard)]
+            [
+                batch[0]
+                for batch in batches(
+                    augmented(Sampler(open_dataset(streets).train), augment),
+                    augment.framing.crop_size,
+                    4,
+                    steps,
+                    seed,
+                    shard,
+                )
+            ]
         )
 
     whole = pixels(range(3))

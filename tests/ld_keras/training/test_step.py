@@ -2,6 +2,7 @@
 
 import errno
 import math
+from contextlib import nullcontext
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -14,6 +15,7 @@ from ld_keras.curriculum import CurriculumCallback
 from ld_keras.training.adamw import AdamW
 from ld_keras.training.checkpoint import Checkpoints, State
 from ld_keras.training.devices import Devices
+from ld_keras.training.fused_norm import fused_batch_norms
 from ld_keras.training.loop import fit
 from ld_keras.training.losses import silog
 from ld_keras.training.recipe import Recipe
@@ -135,3 +137,16 @@ def test_a_full_disk_leaves_the_last_checkpoint_usable(saved, monkeypatch):
     with pytest.raises(InputError, match=r"step-000000004\.npz.*No space"):
         saved[0].save(State({}, [{}] * 4))
     assert saved[0].restore().step == 3 and len(list(Path("checkpoints").iterdir())) == 2
+
+
+def test_fused_batch_norm_gives_kerass_outputs_gradients_and_means():
+    results = []
+    for context in (nullcontext, fused_batch_norms):
+        model, _ = stepper_for(Recipe())
+        with context(model), tf.GradientTape() as tape:
+            loss = tf.reduce_mean(model(GOOD[0], training=True) * GOOD[1])
+        norm = model.get_layer("encoder").layers[1]
+        results.append([loss, norm.moving_mean.numpy(), *tape.gradient(loss, model.trainable_variables)])
+        assert "call" not in vars(norm)
+    for plain, fused in zip(*results, strict=True):
+        np.testing.assert_allclose(fused, plain, rtol=1e-3, atol=1e-5)

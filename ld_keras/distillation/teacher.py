@@ -1,0 +1,60 @@
+"""A trained model as a source of labels."""
+
+from collections.abc import Callable
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from ld_keras.data.sample import Dataset, Sample
+from ld_keras.evaluation.scoring import leaked
+from ld_keras.model_file import load_keras, model_path
+from pi_runtime import Camera, InputError
+from pi_runtime.decoding import Decoder
+from pi_runtime.description import read_description
+
+
+class Teacher:
+    """Any run or `.keras` file. Its network is loaded only when there is something to label."""
+
+    def __init__(self, source: Path) -> None:
+        self.path = model_path(source)
+        if self.path.suffix != ".keras":
+            raise InputError(f"{self.path}: a teacher is a run or a .keras file")
+        self.description = read_description(self.path)
+        self._decoder = lru_cache(maxsize=8)(partial(Decoder, self.description))
+
+    def check_unseen(self, dataset: Dataset) -> None:
+        if frames := leaked(dataset, self.description):
+            raise InputError(
+                f"{self.path} has trained on {frames[0].recording}, which is validated on here, and would hand on "
+                "what it knows of it. Train the teacher on the same split"
+            )
+
+    def label(self, rgb: np.ndarray, camera: Camera | None) -> Sample:
+        """What the teacher sees of a picture, and its depth there: 0 outside its trusted region, such as in the sky."""
+        if camera is None:
+            rgb = _cut_to_shape(rgb, self.description.reference)
+            camera = self.description.reference.resized(rgb.shape[1], rgb.shape[0])
+        view = self._decoder(camera).view
+        pixels, decoder = view.fit(rgb), self._decoder(view.network)
+        straight, mirrored = self._network(np.array([pixels, pixels[:, ::-1]]))
+        metres = decoder.enlarge(decoder.trusted_metres((straight + mirrored[:, ::-1]) / 2))
+        return Sample(pixels, np.nan_to_num(metres, nan=0), view.network, recording="")
+
+    @cached_property
+    def _network(self) -> Callable[[np.ndarray], np.ndarray]:
+        import tensorflow as tf
+
+        from ld_keras.models import encoded_output
+
+        encoded = encoded_output(load_keras(self.path)[0])
+        run = tf.function(lambda batch: encoded(tf.cast(batch, tf.float32), training=False)[..., 0])
+        return lambda batch: run(batch).numpy()
+
+
+def _cut_to_shape(rgb: np.ndarray, shape: Camera) -> np.ndarray:
+    scale = min(rgb.shape[0] / shape.height, rgb.shape[1] / shape.width)
+    height, width = max(1, round(scale * shape.height)), max(1, round(scale * shape.width))
+    top, left = (rgb.shape[0] - height) // 2, (rgb.shape[1] - width) // 2
+    return rgb[top : top + height, left : left + width]
