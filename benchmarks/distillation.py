@@ -5,14 +5,18 @@
 It trains the teacher too. Stop it at any time: the same command goes on.
 """
 
+import json
 import subprocess
 import sys
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from benchmarks.recording import record
 from ld_keras.data.sample import Sample
+from ld_keras.training.recipe import Recipe, differences
+from ld_keras.training.recipe_files import resolve
 from ld_keras.training.run import Run
 from pi_runtime import DepthEstimator
 from pi_runtime.locate import EXPORT_NAME, RUNS
@@ -21,10 +25,14 @@ _TARGETS = {"indoor": (0.14, 0.82), "street": (0.15, 0.80)}  # AbsRel and delta1
 _NARROWER, _NEAR_M = 1.25, 8
 
 
-def trained(folder: str, recipe: str, *options: str) -> Run:
+def trained(folder: str, recipe: str, **changes: Any) -> Run:
     run = Run(RUNS / folder)
     if not run.finished:
-        subprocess.run([sys.executable, "-m", "ld_keras", "train", recipe, "--run", run.folder, *options], check=True)
+        settings = [f"{key}={json.dumps(value)}" for key, value in changes.items()]
+        cli = [sys.executable, "-m", "ld_keras", "train", recipe, "--run", str(run.folder)]
+        subprocess.run([*cli, "--set", *settings], check=True)
+    if changed := differences(run.recipe(), resolve(recipe, changes)[1]):
+        sys.exit(f"{run.folder} is of another recipe ({'; '.join(changed)}); move it away")
     return run
 
 
@@ -45,35 +53,44 @@ def crop_shift(estimator: DepthEstimator, sample: Sample) -> float:
     return abs(float(np.median(alone.metres[known]) / np.median(whole[known])) - 1)
 
 
-def near_share_overhead(estimator: DepthEstimator, sample: Sample) -> float:
-    """Of the middle third of the frame's upper third. NaN is not near."""
-    metres = estimator.predict(sample.rgb, sample.camera).metres
-    height, width = metres.shape
-    return float(np.mean(metres[: height // 3, width // 3 : 2 * width // 3] < _NEAR_M))
+def sky(estimator: DepthEstimator, samples: Sequence[Sample]) -> dict[str, float]:
+    """In the middle third of the frames' upper third."""
+    maps = (estimator.predict(sample.rgb, sample.camera).metres for sample in samples)
+    metres = np.concatenate([np.array_split(each[: len(each) // 3], 3, axis=1)[1].ravel() for each in maps])
+    known = metres[np.isfinite(metres)]
+    return {
+        "near_share": float(np.mean(metres < _NEAR_M)),
+        "share_with_a_depth": known.size / metres.size,
+        "near_share_of_those": float(np.mean(known < _NEAR_M)),
+    }
 
 
 def main() -> None:
     scene, data, unlabelled = sys.argv[1:]
-    teacher, recipe = trained(f"teacher-{scene}", f"teacher-{scene}", "--data", data), f"distil-{scene}"
-    student = trained(recipe, recipe, "--data", data, "--teacher", str(teacher.folder), "--unlabelled", unlabelled)
-    untaught = ("--set", "teacher_share=0.5", "splice_chance=0")  # Their defaults, which need no teacher.
-    control = trained(f"{recipe}-control", recipe, "--data", data, *untaught)
+    teacher, recipe = trained(f"teacher-{scene}", f"teacher-{scene}", data=data), f"distil-{scene}"
+    student = trained(recipe, recipe, data=data, teacher=str(teacher.folder), unlabelled=unlabelled)
+    untaught = {key: Recipe.model_fields[key].default for key in ("teacher_share", "splice_chance")}
+    control = trained(f"{recipe}-control", recipe, data=data, **untaught)
 
+    samples = [frame.load() for frame in student.recipe().dataset().val]
     figures: dict[str, Any] = {"steps": student.recipe().steps, **student.report()["distillation"]}
     for name, run in (("student", student), ("control", control)):
-        figures[name] = {"minutes_of_steps": run.report()["training_seconds"] / 60, **exported(run).description.scores}
-    estimator, samples = exported(student), [frame.load() for frame in student.recipe().dataset().val]
-    figures["median_crop_shift"] = float(np.median([crop_shift(estimator, sample) for sample in samples]))
-    scores, (abs_rel, delta1) = figures["student"]["int8"], _TARGETS[scene]
+        estimator = exported(run)
+        figures[name] = {
+            "minutes_of_steps": run.report()["training_seconds"] / 60,
+            **estimator.description.scores,
+            "median_crop_shift": float(np.median([crop_shift(estimator, sample) for sample in samples])),
+            **({"sky": sky(estimator, samples)} if scene == "street" else {}),
+        }
+    ours, (abs_rel, delta1) = figures["student"], _TARGETS[scene]
     targets = {
-        f"AbsRel {abs_rel} or better": scores["abs_rel"] <= abs_rel,
-        f"delta1 {delta1} or better": scores["delta1"] >= delta1,
-        "better than without a teacher": scores["abs_rel"] < figures["control"]["int8"]["abs_rel"],
-        "a narrower crop moves the metres by under 8 %": figures["median_crop_shift"] < 0.08,
+        f"AbsRel {abs_rel} or better": ours["int8"]["abs_rel"] <= abs_rel,
+        f"delta1 {delta1} or better": ours["int8"]["delta1"] >= delta1,
+        "better than without a teacher": ours["int8"]["abs_rel"] < figures["control"]["int8"]["abs_rel"],
+        "a narrower crop moves the metres by under 8 %": ours["median_crop_shift"] < 0.08,
     }
     if scene == "street":
-        figures["near_share_overhead"] = float(np.mean([near_share_overhead(estimator, sample) for sample in samples]))
-        targets["under 5 % of the sky is near"] = figures["near_share_overhead"] < 0.05
+        targets["under 5 % of the sky is near"] = ours["sky"]["near_share"] < 0.05
     record(f"distillation-{scene}", figures, targets)
 
 

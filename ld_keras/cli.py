@@ -110,7 +110,7 @@ def _train(arguments: argparse.Namespace) -> None:
         return
     dataset = trainable(recipe.dataset())
     if recipe.teacher:  # For the sake of their checks, before the slower ones.
-        Teacher(Path(recipe.teacher)).check_unseen(dataset)
+        Teacher(Path(recipe.teacher)).check_suits(dataset, recipe.max_depth_m)
         find_clips(recipe.unlabelled, dataset)
     if not run.under_way:  # From then on, a file that has gone bad is skipped and counted.
         check_files(dataset, recipe.max_depth_m)

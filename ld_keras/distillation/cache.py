@@ -14,10 +14,12 @@ from ld_keras.data.sample import Dataset, Frame, Sample
 from ld_keras.digests import digest, file_digest
 from ld_keras.distillation.footage import Clip, Picture
 from ld_keras.distillation.teacher import Teacher
+from ld_keras.evaluation.scoring import readable
 from ld_keras.training.features import fetch, store
 from pi_runtime import Camera, InputError
 from pi_runtime.errors import WriteError
 from pi_runtime.files import write_json
+from pi_runtime.yaml_text import read_mapping
 
 logger = logging.getLogger(__name__)
 
@@ -51,14 +53,14 @@ class LabelCache:
     def fill(self, dataset: Dataset, clips: Sequence[Clip]) -> list[ModelLabelledFrame]:
         """Label what is missing of the training frames and the clips. A file that cannot be read is named and left."""
         self.folder.mkdir(parents=True, exist_ok=True)
-        val_files = {file_digest(path) for frame in dataset.val if (path := Path(frame.name)).is_file()}
+        validated = {digest(sample.rgb) for _, sample in readable(dataset.val, [])}
         frames: dict[str, ModelLabelledFrame] = {}
         items: list[Frame | Clip] = [*dataset.train, *clips]
         with filelock.FileLock(self.folder / ".lock"):
             self._mark()
             for item in tqdm(items, "labelling", leave=False, delay=3, disable=None):
                 try:
-                    found = self._of_clip(item, val_files) if isinstance(item, Clip) else self._of_frame(item)
+                    found = self._of_clip(item, validated) if isinstance(item, Clip) else self._of_frame(item)
                 except WriteError:
                     raise
                 except (InputError, OSError) as error:
@@ -72,6 +74,8 @@ class LabelCache:
         description = self._teacher.description
         about = {"model": description.model, "sha256": self.teacher_sha256, "trained_on": description.training_data}
         path = self.folder / "labels.json"
+        if path.exists() and (version := read_mapping(path).get("format_version", 0)) > FORMAT_VERSION:
+            raise InputError(f"{path}: label format {version} is newer than this ld-keras reads; upgrade it")
         write_json(path, {"format_version": FORMAT_VERSION, "labels": "model-labelled", "teacher": about})
 
     def _of_frame(self, frame: Frame) -> list[ModelLabelledFrame]:
@@ -80,17 +84,22 @@ class LabelCache:
         self._label(path, (sample.rgb, sample.camera))
         return [ModelLabelledFrame(str(path), frame.recording)]
 
-    def _of_clip(self, clip: Clip, val_files: set[str]) -> list[ModelLabelledFrame]:
-        if (content := file_digest(clip.path)) in val_files:
+    def _of_clip(self, clip: Clip, validated: set[str]) -> list[ModelLabelledFrame]:
+        key = _key(file_digest(clip.path), clip.camera)
+        listing = self.folder / f"{key}.json"  # Its pictures' digests, so that a file is decoded only once.
+        try:
+            pictures = json.loads(listing.read_text())["digests"]
+        except (FileNotFoundError, ValueError, KeyError):
+            pictures = []
+        if not pictures or not all(self._file(key, index).exists() for index in range(len(pictures))):
+            pictures = []
+            for index, (rgb, camera) in enumerate(clip.pictures()):
+                self._label(self._file(key, index), (rgb, camera))
+                pictures.append(digest(rgb))
+            write_json(listing, {"digests": pictures})
+        if validated.intersection(pictures):
             raise InputError("it is a copy of a validation frame")
-        key = _key(content, clip.camera)
-        done = self.folder / f"{key}.json"  # It saves decoding a whole video just to count its frames.
-        count = json.loads(done.read_text())["pictures"] if done.exists() else 0
-        if not count or not all(self._file(key, index).exists() for index in range(count)):
-            for count, picture in enumerate(clip.pictures(), start=1):
-                self._label(self._file(key, count - 1), picture)
-            write_json(done, {"pictures": count})
-        return [ModelLabelledFrame(str(self._file(key, index)), key) for index in range(count)]
+        return [ModelLabelledFrame(str(self._file(key, index)), key) for index in range(len(pictures))]
 
     def _file(self, key: str, index: int) -> Path:
         return self.folder / f"{key}-{index}.npz"

@@ -12,7 +12,7 @@ from ld_keras.data.pipeline import Example, Examples, augmented
 from ld_keras.data.sample import Dataset, name_hash
 from ld_keras.data.sampling import Sampler
 from ld_keras.distillation.cache import LabelCache
-from ld_keras.distillation.footage import find_clips
+from ld_keras.distillation.footage import CALIBRATION_NAME, find_clips
 from ld_keras.distillation.teacher import Teacher
 from ld_keras.training.recipe import Recipe
 from pi_runtime import InputError
@@ -26,11 +26,15 @@ class Teaching:
 
     def __init__(self, recipe: Recipe, teacher: Teacher, dataset: Dataset, parent: Path) -> None:
         self._recipe, self._teacher = recipe, teacher.description
-        teacher.check_unseen(dataset)
+        teacher.check_suits(dataset, recipe.max_depth_m)
         clips, self._cache = find_clips(recipe.unlabelled, dataset), LabelCache(teacher, parent)
         logger.info(
             "%s labels the training frames and %d other files, in %s", teacher.path, len(clips), self._cache.folder
         )
+        if uncalibrated := sum(clip.camera is None for clip in clips):
+            logger.info(
+                "%d files have no %s, and are taken to have the teacher's lens.", uncalibrated, CALIBRATION_NAME
+            )
         self._frames = self._cache.fill(dataset, clips)
         if clips and {str(clip.path) for clip in clips} <= set(self._cache.skipped):
             raise InputError(f"{recipe.unlabelled[0]}: none of the unlabelled files could be used")

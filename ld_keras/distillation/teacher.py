@@ -24,7 +24,12 @@ class Teacher:
         self.description = read_description(self.path)
         self._decoder = lru_cache(maxsize=8)(partial(Decoder, self.description))
 
-    def check_unseen(self, dataset: Dataset) -> None:
+    def check_suits(self, dataset: Dataset, max_depth_m: float) -> None:
+        if max_depth_m > (farthest_m := self.description.depth_range_m[1]):
+            raise InputError(
+                f"{self.path} sees only to {farthest_m:g} m, and would teach that all beyond is at that distance. "
+                f"Set max_depth_m={farthest_m:g}, or use a teacher that sees to {max_depth_m:g} m"
+            )
         if frames := leaked(dataset, self.description):
             raise InputError(
                 f"{self.path} has trained on {frames[0].recording}, which is validated on here, and would hand on "

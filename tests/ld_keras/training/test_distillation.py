@@ -122,6 +122,8 @@ def test_each_picture_is_labelled_once_after_a_stop_a_move_and_damage(teacher, n
     assert labelled(teacher, no_frames) == frames and (len(frames), len(calls)) == (5, 6)
 
     save(frames[1].name, b"torn")
+    for listing in Path().glob("model-labelled/*/" + "?" * 32 + ".json"):
+        save(listing, "")
     with pytest.raises(InputError, match="damaged"):
         frames[1].load()
     assert labelled(teacher, no_frames)[1].load().rgb.mean() == pytest.approx(50, abs=3) and len(calls) == 7
@@ -144,13 +146,18 @@ def test_files_that_must_not_be_taught_are_named_and_left_out(teacher, no_frames
     save("footage/torn.jpg", Path("footage/good.jpg").read_bytes()[:700])
     save("footage/empty.mp4", b"")
     save("footage/depth.png", np.full((64, 96), 3000, np.uint16))
-    shutil.copy(no_frames.val[0].name, "footage/copy.png")
+    save("footage/copy.bmp", no_frames.val[0].load().rgb)
+    save("footage/phone.HEIC", b"ftypheic")
+    save("footage/.thumbnails/small.png", street(1))
+    save("footage/run/panels.png", street(2))
+    save("footage/run/recipe.yaml", "")
     assert len(labelled(teacher, no_frames)) == 1
     for name, cause in (
         ("torn.jpg", "runcated"),
         ("empty.mp4", "not a video"),
         ("depth.png", "16-bit"),
-        ("copy.png", "validation"),
+        ("copy.bmp", "validation"),
+        ("phone.HEIC", "known formats"),
     ):
         assert any(name in message and cause in message for message in caplog.messages)
 
@@ -217,6 +224,9 @@ def test_validation_frames_reach_the_student_neither_as_footage_nor_through_the_
     with pytest.raises(SystemExit, match="lies among the validation frames"):
         distil(streets, "run", footage=streets)
     swapped = Path(shutil.copytree(streets, "swapped"))
+    other_camera = save("swapped/2000_01_01_drive_0003_sync/image_03/0.png", street(0))
+    with pytest.raises(SystemExit, match="lies among the validation frames"):
+        distil(swapped, "run", footage=other_camera)
     for name, other in (("train.txt", "val.txt"), ("val.txt", "train.txt")):
         shutil.copy(streets / name, swapped / other)
     cli.main(["train", "street", "--data", "swapped", "--run", "cheat", "--set", f"{TINY} steps=1"])
@@ -233,6 +243,7 @@ def test_validation_frames_reach_the_student_neither_as_footage_nor_through_the_
         (["street", "--teacher", TEACHER.with_suffix(".tflite")], "a run or a .keras file"),
         (["street", "--teacher", TEACHER, "--unlabelled", "absent"], "absent: no such file or folder"),
         (["street", "--teacher", TEACHER, "--unlabelled", "."], "no images or videos"),
+        (["street", "--teacher", TEACHER, "--set", "max_depth_m=200"], "sees only to 80 m"),
         (["tedepth-small", "--teacher", TEACHER], "a student is a single model"),
     ],
 )
