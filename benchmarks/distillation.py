@@ -69,8 +69,7 @@ def main() -> None:
     scene, data, unlabelled = sys.argv[1:]
     teacher, recipe = trained(f"teacher-{scene}", f"teacher-{scene}", data=data), f"distil-{scene}"
     student = trained(recipe, recipe, data=data, teacher=str(teacher.folder), unlabelled=unlabelled)
-    untaught = {key: Recipe.model_fields[key].default for key in ("teacher_share", "splice_chance")}
-    control = trained(f"{recipe}-control", recipe, data=data, **untaught)
+    control = trained(f"{recipe}-control", recipe, data=data, teacher_share=Recipe().teacher_share)
 
     samples = [frame.load() for frame in student.recipe().dataset().val]
     figures: dict[str, Any] = {"steps": student.recipe().steps, **student.report()["distillation"]}

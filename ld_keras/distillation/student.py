@@ -5,10 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ld_keras.data.augment import Augmenter
-from ld_keras.data.pipeline import Example, Examples, augmented
+from ld_keras.data.pipeline import Examples, augmented
 from ld_keras.data.sample import Dataset, name_hash
 from ld_keras.data.sampling import Sampler
 from ld_keras.distillation.cache import LabelCache
@@ -45,13 +43,7 @@ class Teaching:
         taught = augmented(
             self.sampler, replace(augment, label_window=None, framing=replace(augment.framing, frame_crop=None))
         )
-
-        def example(rng: np.random.Generator) -> Example:
-            if rng.random() >= self._recipe.teacher_share:
-                return sensors(rng)
-            return spliced(taught(rng), taught(rng), rng) if rng.random() < self._recipe.splice_chance else taught(rng)
-
-        return example
+        return lambda rng: (taught if rng.random() < self._recipe.teacher_share else sensors)(rng)
 
     def credited(self, description: Description) -> Description:
         """A student knows at second hand all that its teacher trained on."""
@@ -73,15 +65,3 @@ class Teaching:
             "model_labelled_pictures": len(self._frames),
             "files_not_labelled": self._cache.skipped,
         }
-
-
-def spliced(first: Example, second: Example, rng: np.random.Generator) -> Example:
-    """CutMix with an upright strip, so that everything keeps its row, which says much about its distance."""
-    width = first[1].shape[1]
-    strip = round(width * rng.uniform(0.25, 0.5))
-    left = rng.integers(width - strip + 1)
-    pixels, labels = (
-        np.concatenate([ours[:, :left], theirs[:, left : left + strip], ours[:, left + strip :]], axis=1)
-        for ours, theirs in zip(first, second, strict=True)
-    )
-    return pixels, labels

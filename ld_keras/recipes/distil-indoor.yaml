@@ -3,7 +3,7 @@
 model: pi
 input_size: [192, 256]
 max_depth_m: 10
-steps: 5000
+steps: 4000
 colour: 0.2
 teacher_share: 0.75
 validate_every: 1000

@@ -70,7 +70,6 @@ class Recipe(Settings):
     teacher: str | None = None
     unlabelled: Paths = ()
     teacher_share: Annotated[float, Field(gt=0, le=1)] = 0.5
-    splice_chance: Share = 0.0
 
     members: Annotated[tuple[str | dict[str, Any], ...], Field(max_length=16)] = ()
     snapshots: bool = False

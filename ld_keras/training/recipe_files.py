@@ -18,7 +18,7 @@ BUNDLED = Path(__file__).parent.parent / "recipes"
 DEFAULT = "simulator"
 FINE_TUNING = "finetune"
 _PATH_KEYS = ("data", "train_list", "val_list", "init_from", "encoder_weights", "member_runs", "teacher", "unlabelled")
-_TEACHING_KEYS = {"teacher", "unlabelled", "teacher_share", "splice_chance"}
+_TEACHING_KEYS = {"teacher", "unlabelled", "teacher_share"}
 # Members must see the same frames through the same lens, or their maps and metres could not be fused.
 _KEYS_OF_ALL_MEMBERS = {
     "data",

@@ -15,7 +15,6 @@ from ld_keras.data.simulator import SimulatedFrame
 from ld_keras.data.sources import open_dataset
 from ld_keras.distillation.cache import LabelCache
 from ld_keras.distillation.footage import find_clips
-from ld_keras.distillation.student import spliced
 from ld_keras.distillation.teacher import Teacher
 from ld_keras.evaluation.scoring import Predictor
 from ld_keras.model_file import open_model
@@ -162,17 +161,6 @@ def test_files_that_must_not_be_taught_are_named_and_left_out(teacher, no_frames
         assert any(name in message and cause in message for message in caplog.messages)
 
 
-def test_a_splice_keeps_each_pixel_with_its_label_and_in_its_place():
-    rng = np.random.default_rng(0)
-    places = np.arange(6 * 40).reshape(6, 40)
-    for _ in range(50):
-        pixels, labels = spliced(
-            *((np.dstack([sign * (places + 1)] * 3), sign * (places + 1.0)) for sign in (1, -1)), rng
-        )
-        assert (pixels[..., 0] == labels).all() and (np.abs(labels) == places + 1).all()
-        assert 0.25 <= (labels < 0).mean() <= 0.5
-
-
 def distil(streets, run, settings="", teacher=TEACHER, footage="footage"):
     options = ["--data", streets, "--teacher", teacher, "--unlabelled", footage, "--run", run]
     cli.main(["train", "street", *map(str, options), "--set", f"{TINY} {settings}"])
@@ -195,7 +183,7 @@ def test_a_student_learns_metres_from_its_teacher_alone(streets, footage):
 
 
 def test_a_stopped_student_ends_the_same_and_refuses_other_lessons(streets, footage, monkeypatch):
-    settings, real = "steps=8 checkpoint_every=3 splice_chance=0.5", recorder.RunRecorder.log
+    settings, real = "steps=8 checkpoint_every=3", recorder.RunRecorder.log
     shutil.copy(TEACHER, "teacher.keras")
     distil(streets, "whole", settings, "teacher.keras")
 
