@@ -3,7 +3,7 @@
 model: pi
 input_size: [128, 416]
 max_depth_m: 80
-steps: 3000
+steps: 2400
 vertical_shift: 0.25
 encoder_rate: 0.15
 teacher_share: 0.75
