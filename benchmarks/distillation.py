@@ -54,14 +54,15 @@ def crop_shift(estimator: DepthEstimator, sample: Sample) -> float:
 
 
 def sky(estimator: DepthEstimator, samples: Sequence[Sample]) -> dict[str, float]:
-    """In the middle third of the frames' upper third."""
-    maps = (estimator.predict(sample.rgb, sample.camera).metres for sample in samples)
-    metres = np.concatenate([np.array_split(each[: len(each) // 3], 3, axis=1)[1].ravel() for each in maps])
-    known = metres[np.isfinite(metres)]
+    """In the frames' middle columns: their upper third, and the ten highest pixels of each that have a depth."""
+    maps = [np.array_split(estimator.predict(each.rgb, each.camera).metres, 3, axis=1)[1] for each in samples]
+    upper = np.concatenate([each[: len(each) // 3].ravel() for each in maps])
+    highest = np.concatenate([each[np.isfinite(each) & (np.isfinite(each).cumsum(axis=0) <= 10)] for each in maps])
     return {
-        "near_share": float(np.mean(metres < _NEAR_M)),
-        "share_with_a_depth": known.size / metres.size,
-        "near_share_of_those": float(np.mean(known < _NEAR_M)),
+        "near_share": float(np.mean(upper < _NEAR_M)),
+        "share_with_a_depth": float(np.mean(np.isfinite(upper))),
+        "near_share_of_highest": float(np.mean(highest < _NEAR_M)),
+        "median_of_highest_m": float(np.median(highest)),
     }
 
 
