@@ -3,6 +3,7 @@
 import math
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -56,7 +57,7 @@ def test_dinov2_gives_keras_hubs_features_at_another_size_than_it_was_trained_at
     ours = pretrained(encoders.dinov2("small"), (96, 96))  # keras-hub's takes only squares.
     theirs = keras_hub.models.Backbone.from_preset("hf://facebook/dinov2-small", image_shape=(84, 84, 3))
     rgb = np.random.default_rng(0).uniform(0, 255, (2, 96, 96, 3)).astype(np.float32)
-    patches = ours.get_layer("to_patches")((rgb / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225])
+    patches = keras.ops.image.resize((rgb / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225], (84, 84))
     expected = np.array(theirs({"images": patches}))
     *_, last, scene = ours(rgb)
     tokens = np.concatenate([np.reshape(scene, (2, 1, -1)), np.reshape(last, (2, 36, -1))], axis=1)
