@@ -66,14 +66,20 @@ def load_keras(path: Path) -> "tuple[keras.Model, Description]":
         raise InputError(f"{path}: the network in it is damaged ({str(error).splitlines()[0]})") from None
 
 
-def keras_network(model: "keras.Model") -> Callable[[np.ndarray], np.ndarray]:
+def batch_network(model: "keras.Model") -> Callable[[np.ndarray], np.ndarray]:
+    """From a batch of uint8 pictures to their encoded outputs."""
     import tensorflow as tf
 
     from ld_keras.models import encoded_output
 
     encoded = encoded_output(model)
-    run = tf.function(lambda batch: encoded(tf.cast(batch, tf.float32), training=False)[0, :, :, 0])
-    return lambda pixels: run(as_batch([pixels])).numpy()
+    run = tf.function(lambda batch: encoded(tf.cast(batch, tf.float32), training=False)[..., 0])
+    return lambda batch: run(batch).numpy()
+
+
+def keras_network(model: "keras.Model") -> Callable[[np.ndarray], np.ndarray]:
+    network = batch_network(model)
+    return lambda pixels: network(as_batch([pixels]))[0]
 
 
 def read_mean_depth(path: Path) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ld_keras.data.sample import Dataset, Sample
 from ld_keras.evaluation.scoring import leaked
-from ld_keras.model_file import load_keras, model_path
+from ld_keras.model_file import batch_network, load_keras, model_path
 from pi_runtime import Camera, InputError
 from pi_runtime.decoding import Decoder
 from pi_runtime.description import read_description
@@ -49,13 +49,7 @@ class Teacher:
 
     @cached_property
     def _network(self) -> Callable[[np.ndarray], np.ndarray]:
-        import tensorflow as tf
-
-        from ld_keras.models import encoded_output
-
-        encoded = encoded_output(load_keras(self.path)[0])
-        run = tf.function(lambda batch: encoded(tf.cast(batch, tf.float32), training=False)[..., 0])
-        return lambda batch: run(batch).numpy()
+        return batch_network(load_keras(self.path)[0])
 
 
 def _cut_to_shape(rgb: np.ndarray, shape: Camera) -> np.ndarray:
