@@ -39,25 +39,20 @@ class Decoder:
         """Which coarse pixels the network sees."""
         return self.view.sees(self.coarse, *self.rays)
 
-    @property
+    @cached_property
     def trusted(self) -> np.ndarray:
         """Which coarse pixels get a depth."""
-        return np.isfinite(self._one_or_nan)
+        return self.in_view & self.description.trusted.contains(*self.rays)
 
     def extended_metres(self, output: np.ndarray) -> np.ndarray:
         """Coarse depth for every pixel, the view's edges carried outwards. For scoring."""
-        nearest_m, farthest_m = self.description.depth_range_m
-        if self.description.encoding == "sigmoid":
-            output = np.float32(np.log(farthest_m)) - np.logaddexp(np.float32(0), -output)
-        log_depth = cv2.remap(output, *self._maps_into(output), cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        metres = np.exp(log_depth, out=log_depth)
-        metres *= self._focal_ratio
-        return np.clip(metres, nearest_m, farthest_m, out=metres)
+        return self._metres(output, slice(None))
 
     def trusted_metres(self, output: np.ndarray) -> np.ndarray:
         """Coarse depth, NaN outside the view or the trusted region."""
-        metres = self.extended_metres(output)
-        metres *= self._one_or_nan
+        metres = self._one_or_nan.copy()
+        if rows := self._trusted_rows:
+            metres[rows] *= self._metres(output, rows)
         return metres
 
     def enlarge(self, coarse: np.ndarray) -> np.ndarray:
@@ -66,7 +61,23 @@ class Decoder:
 
     @cached_property
     def _one_or_nan(self) -> np.ndarray:
-        return np.where(self.in_view & self.description.trusted.contains(*self.rays), 1, np.nan).astype(np.float32)
+        return np.where(self.trusted, 1, np.nan).astype(np.float32)
+
+    @cached_property
+    def _trusted_rows(self) -> slice | None:
+        """Only these are worth resampling: a street model knows a third to two thirds of a frame's rows."""
+        rows = np.flatnonzero(self.trusted.any(axis=1))
+        return slice(rows[0], rows[-1] + 1) if rows.size else None
+
+    def _metres(self, output: np.ndarray, rows: slice) -> np.ndarray:
+        nearest_m, farthest_m = self.description.depth_range_m
+        if self.description.encoding == "sigmoid":
+            output = np.float32(np.log(farthest_m)) - np.logaddexp(np.float32(0), -output)
+        whole, fraction = self._maps_into(output)
+        log_depth = cv2.remap(output, whole[rows], fraction[rows], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        metres = np.exp(log_depth, out=log_depth)
+        metres *= self._focal_ratio
+        return np.clip(metres, nearest_m, farthest_m, out=metres)
 
     def _maps_into(self, output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self._output_maps is None:

@@ -66,6 +66,15 @@ def test_nothing_above_the_top_beam_has_a_depth(estimator, camera):
     assert np.degrees(np.arcsin(-points[:, 1] / np.linalg.norm(points, axis=1))).max() <= BEAMS_DEG[-1]
 
 
+@pytest.mark.parametrize("elevations_deg", [(-90, 90), (-9, 2), (3, 3.5), (70, 80)])
+def test_the_trusted_region_only_blanks_what_is_scored(estimator, elevations_deg):
+    description = replace(estimator.description, trusted=TrustedRegion((-20, 30), elevations_deg))
+    decoder, output = Decoder(description, DISTORTED), np.random.default_rng(0).uniform(1, 4, (16, 52)).astype("f4")
+    expected = np.where(decoder.trusted, decoder.extended_metres(output), np.nan)
+    assert decoder.trusted.any() == (elevations_deg[0] < 70)
+    np.testing.assert_allclose(decoder.trusted_metres(output), expected, rtol=1e-6)
+
+
 def test_a_wider_camera_is_cropped_and_the_rest_is_nan(estimator):
     camera = Camera.from_fov(120, 800, 300)
     metres = estimator.predict(photo(300, 800), camera).metres
