@@ -9,8 +9,8 @@ import shutil
 import sys
 
 from benchmarks.training import exported, student
-from ld_keras.model_file import BUNDLED_WEIGHTS, KERAS_NAME
-from pi_runtime.locate import BUNDLED_EXPORTS
+from ld_keras.model_file import BUNDLED_WEIGHTS
+from pi_runtime.locate import BUNDLED_EXPORTS, KERAS_NAME
 
 
 def main() -> None:

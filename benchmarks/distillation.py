@@ -55,7 +55,6 @@ def main() -> None:
     for name, run in (("student", taught), ("control", control)):
         estimator = exported(run)
         figures[name] = {
-            "minutes_of_steps": run.report()["training_seconds"] / 60,
             **estimator.description.scores,
             "median_crop_shift": float(np.median([crop_shift(estimator, sample) for sample in samples])),
             **({"sky": sky(estimator, samples)} if scene == "street" else {}),

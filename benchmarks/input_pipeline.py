@@ -18,7 +18,7 @@ from PIL import Image
 
 from benchmarks.recording import record
 from ld_keras import models
-from ld_keras.data.augment import Augmenter, Framing
+from ld_keras.data.augment import Augmenter
 from ld_keras.data.pipeline import augmented, batches
 from ld_keras.data.sampling import Sampler
 from ld_keras.training.devices import find_devices
@@ -45,7 +45,7 @@ print(json.dumps({"seconds": time.perf_counter() - start, "peak_added_mb": memor
 def throughput(name: str, data: str) -> dict[str, float]:
     _, recipe = resolve(name, {"data": data})
     dataset = recipe.dataset()
-    framing = Framing(recipe.input_size, recipe.training_size, recipe.frame_crop)
+    framing = recipe.framing
     focal_px = framing.whole_view(dataset.train[0].load().camera).fx
     augment = Augmenter(framing, focal_px, recipe.max_depth_m, recipe.zoom, label_window=dataset.label_window)
     model = models.build(recipe.model, recipe.training_size, pretrained=False)

@@ -12,13 +12,14 @@ import keras
 
 from benchmarks.recording import record
 from ld_keras import models
-from ld_keras.data.augment import Augmenter, Framing
+from ld_keras.data.augment import Augmenter
 from ld_keras.data.pipeline import augmented, batches
 from ld_keras.data.sampling import Sampler
 from ld_keras.data.splitting import spread
-from ld_keras.model_file import KERAS_NAME, load_keras
+from ld_keras.model_file import load_keras
 from ld_keras.training.losses import silog
 from ld_keras.training.run import latest_run
+from pi_runtime.locate import KERAS_NAME
 
 
 def command(*arguments: object) -> None:
@@ -39,7 +40,7 @@ def main() -> None:
         command("export", run.folder, "--max-cost", 10)  # After only 30 steps, int8 costs it about 6 %.
         command("pi_runtime.bench", run.folder, "--seconds", 5)
 
-    framing = Framing(recipe.input_size, recipe.training_size, recipe.frame_crop)
+    framing = recipe.framing
     augment = Augmenter(framing, description.reference.fx)
     pixels, labels = next(
         iter(batches(augmented(Sampler(frames), augment), augment.framing.crop_size, 2, range(1), seed=1))

@@ -12,13 +12,12 @@ import numpy as np
 from ld_keras.backend import as_batch, load_tensorflow
 from pi_runtime import InputError
 from pi_runtime.description import MEMBER, Description, read_description
-from pi_runtime.locate import Given, find_model, means_bundled, names_hint
+from pi_runtime.locate import KERAS_NAME, Given, find_model, means_bundled, names_hint
 from pi_runtime.network import Network, read_model
 
 if TYPE_CHECKING:
     import keras
 
-KERAS_NAME = "model.keras"
 BUNDLED_WEIGHTS = Path(__file__).with_name("bundled")
 _MEAN_DEPTH_MEMBER = "mean_depth_m.npy"
 

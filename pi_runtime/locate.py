@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 RUNS = Path("runs")
-EXPORT_NAME = "model.tflite"
+EXPORT_NAME, KERAS_NAME, RECIPE_NAME = "model.tflite", "model.keras", "recipe.yaml"
 BUNDLED_NAMES = ("indoor", "street")
 BUNDLED_EXPORTS = Path(__file__).with_name("models")
 
@@ -16,7 +16,7 @@ Given: TypeAlias = str | os.PathLike[str]
 def means_bundled(given: Given, folder: Path = Path()) -> bool:
     """A file or a run of the same name in `folder` comes first. A folder of pictures does not."""
     here = folder / given
-    is_own = here.is_file() or any((here / name).exists() for name in (EXPORT_NAME, "model.keras", "recipe.yaml"))
+    is_own = here.is_file() or any((here / name).exists() for name in (EXPORT_NAME, KERAS_NAME, RECIPE_NAME))
     return os.fspath(given) in BUNDLED_NAMES and not is_own
 
 

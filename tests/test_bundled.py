@@ -95,4 +95,8 @@ def test_fine_tuning_starts_from_the_bundled_weights_and_leaves_them_alone(stree
     assert tuned["before_fine_tuning"]["abs_rel"] == pytest.approx(int8["abs_rel"], rel=0.1)
     assert tuned["abs_rel"] < int8["abs_rel"]
     assert tuned["trained_on"] == f"{int8['trained_on']}, then streets"
+    source, ours = (
+        read_description(path).reference for path in (BUNDLED_WEIGHTS / "street.keras", Path("run/model.keras"))
+    )
+    assert ours.cy == pytest.approx(source.cy, abs=8) and ours.cy < 0.4 * ours.height
     assert all(path.read_bytes() == content for path, content in before.items())

@@ -18,19 +18,27 @@ class Framing:
     input_size: tuple[int, int]
     crop_size: tuple[int, int]
     frame_crop: tuple[int, int] | None = None  # Use only these bottom rows and middle columns of each frame.
+    horizon: float | None = None  # How far down the input the optical axis lies, as a share, where the frame has room.
 
     def whole_view(self, frame: Camera) -> Camera:
-        """The network camera that takes in as much of the frame as it can, centred."""
+        """The network camera that takes in as much of the frame as it can: centred, or placed by `horizon`."""
         frame = self._used(frame)
         focal_px = covering_focal(frame, self.input_size)
-        cx, cy = np.mean(principal_point_range(frame, focal_px, self.input_size), axis=0).tolist()
+        least, greatest = principal_point_range(frame, focal_px, self.input_size)
+        cx, cy = ((least + greatest) / 2).tolist()
+        if self.horizon is not None:
+            cy = float(np.clip(self.horizon * self.input_size[0] - 0.5, least[1], greatest[1]))
         return Camera(focal_px, focal_px, cx, cy, self.input_size[1], self.input_size[0])
 
     def crop_view(self, frame: Camera, zoom: float, position: np.ndarray) -> Camera:
         """A training crop's camera. `position` is (x, y), each from 0 to 1 over the room that there is."""
-        focal_px = zoom * self.whole_view(frame).fx
+        whole = self.whole_view(frame)
+        focal_px = zoom * whole.fx
         least, greatest = principal_point_range(self._used(frame), focal_px, self.crop_size)
-        cx, cy = (greatest + position * (least - greatest)).tolist()
+        middle = (least + greatest) / 2
+        if self.horizon is not None:  # Zoom about the axis, as the runtime does for a longer lens.
+            middle[1] = (whole.cy + 0.5) / whole.height * self.crop_size[0] - 0.5
+        cx, cy = np.clip(middle + (position - 0.5) * (least - greatest), least, greatest).tolist()
         return Camera(focal_px, focal_px, cx, cy, self.crop_size[1], self.crop_size[0])
 
     def _used(self, frame: Camera) -> Camera:

@@ -17,7 +17,6 @@ from ld_keras.ensemble.scores import opened, scores_on
 from ld_keras.ensemble.training import mixer_share, ranked, train_ensemble, train_members
 from ld_keras.ensemble.uncertainty import Members, examine
 from ld_keras.evaluation.scoring import Predictor, readable
-from ld_keras.model_file import KERAS_NAME
 from ld_keras.pictures import draw_disagreement, draw_sparsification
 from ld_keras.training.devices import Devices
 from ld_keras.training.features import discard_cache
@@ -26,6 +25,7 @@ from ld_keras.training.recipe import Recipe
 from ld_keras.training.run import Run, choose_run
 from pi_runtime.description import read_description
 from pi_runtime.files import write_json
+from pi_runtime.locate import KERAS_NAME
 
 logger = logging.getLogger(__name__)
 

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from ld_keras.data.augment import Framing
 from ld_keras.data.sample import Dataset
 from ld_keras.data.sources import open_dataset
 from ld_keras.settings import Settings, validated
@@ -41,6 +42,7 @@ class Recipe(Settings):
     input_size: tuple[Side, Side] = (128, 416)
     crop_size: tuple[Side, Side] | None = None
     frame_crop: tuple[PositiveInt, PositiveInt] | None = None
+    horizon: Share | None = None
 
     zoom: Annotated[float, Field(ge=1, le=4)] = 1.35
     vertical_shift: Share = 1.0
@@ -87,6 +89,10 @@ class Recipe(Settings):
     @property
     def training_size(self) -> tuple[int, int]:
         return self.crop_size or self.input_size
+
+    @property
+    def framing(self) -> Framing:
+        return Framing(self.input_size, self.training_size, self.frame_crop, self.horizon)
 
     @property
     def encoder_file(self) -> Path | None:

@@ -29,6 +29,7 @@ _KEYS_OF_ALL_MEMBERS = {
     "depth_unit_m",
     "max_depth_m",
     "frame_crop",
+    "horizon",
     "zoom",
 }
 

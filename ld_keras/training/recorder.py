@@ -14,7 +14,7 @@ from ld_keras.data.sample import Dataset, Sample
 from ld_keras.data.sampling import Sampler
 from ld_keras.data.splitting import spread
 from ld_keras.evaluation.scoring import evaluate, score_summary
-from ld_keras.model_file import KERAS_NAME, TrainedModel, append_description
+from ld_keras.model_file import TrainedModel, append_description
 from ld_keras.models import measure_statistics
 from ld_keras.pictures import draw_loss, draw_panels
 from ld_keras.training.checkpoint import Checkpoints, State
@@ -23,6 +23,7 @@ from ld_keras.training.run import Run
 from pi_runtime import Depth
 from pi_runtime.decoding import Decoder
 from pi_runtime.files import write_json, written_whole
+from pi_runtime.locate import KERAS_NAME
 
 logger = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from ld_keras.training.recipe import Recipe, differences
 from ld_keras.training.recipe_files import recipe_fields
 from pi_runtime import InputError
 from pi_runtime.files import written_whole
-from pi_runtime.locate import RUNS
+from pi_runtime.locate import RECIPE_NAME, RUNS
 
 _LATEST = RUNS / "latest"
 
@@ -27,7 +27,7 @@ class Run:
 
     @property
     def recipe_file(self) -> Path:
-        return self.folder / "recipe.yaml"
+        return self.folder / RECIPE_NAME
 
     @property
     def metrics_file(self) -> Path:

@@ -17,7 +17,7 @@ from ld_keras.data.scene import Box, Scene, random_scene
 from ld_keras.data.simulator import lidar_labels, simulated_streets
 from ld_keras.data.sources import open_dataset
 from pi_runtime import Camera, InputError, Mount
-from pi_runtime.view import View
+from pi_runtime.view import View, network_camera
 
 
 def test_the_simulators_depth_is_exact():
@@ -84,6 +84,26 @@ def test_the_papers_crops_come_from_the_benchmarks_frame_at_full_scale():
     for position, corner in ((0, (13, 23)), (1, (717, 119))):
         view = framing.crop_view(frame, 1, np.full(2, position))
         assert view.matrix == pytest.approx(frame.cropped(*corner, 512, 256).matrix)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_with_a_horizon_training_looks_where_the_runtime_will_through_any_lens(seed):
+    rng = np.random.default_rng(seed)
+    frame = Camera.from_fov(rng.uniform(60, 100), 1200, int(rng.integers(290, 900)))
+    framing, zoom = Framing((128, 544), (128, 544), horizon=rng.random()), rng.uniform(1, 1.5)
+    reference = framing.whole_view(frame)
+    at_run_time = network_camera(frame, reference, zoom * reference.fx)
+    assert framing.crop_view(frame, zoom, np.full(2, 0.5)).matrix == pytest.approx(at_run_time.matrix)
+    for view in (framing.crop_view(frame, zoom, np.full(2, end)) for end in (0, 1)):
+        top, bottom = (np.array([-0.5, 127.5]) - view.cy) / view.fy * frame.fy + frame.cy
+        assert -0.501 < top < bottom < frame.height - 0.499
+
+
+@pytest.mark.parametrize(("frame_height", "axis_row"), [(600, 25), (140, 30), (100, 50)])
+def test_the_horizon_gives_way_only_to_the_frames_edge(frame_height, axis_row):
+    framing = Framing((100, 400), (100, 400), horizon=0.25)
+    view = framing.crop_view(Camera.from_focal(300, 400, frame_height), 1, np.full(2, 0.5))
+    assert view.cy + 0.5 == pytest.approx(axis_row)
 
 
 def test_labels_outside_the_window_or_the_range_are_not_taught():

@@ -17,7 +17,7 @@ from ld_keras.distillation.cache import LabelCache
 from ld_keras.distillation.footage import find_clips
 from ld_keras.distillation.teacher import Teacher
 from ld_keras.evaluation.scoring import Predictor
-from ld_keras.model_file import open_model
+from ld_keras.model_file import BUNDLED_WEIGHTS, open_model
 from ld_keras.training import recorder
 from ld_keras.training.run import Run
 from pi_runtime import Camera, InputError
@@ -72,6 +72,14 @@ def test_footage_without_a_camera_is_cut_to_the_teachers_shape_and_has_its_lens(
         sample = teacher.label(np.pad(rgb, padding), None)
         assert sample.camera.fx == pytest.approx(reference.fx, rel=1e-3)
         np.testing.assert_allclose(sample.rgb, rgb, atol=8)
+
+
+def test_footage_without_a_camera_keeps_its_middle_row_on_the_teachers_horizon():
+    rgb = np.zeros((480, 544, 3), np.uint8)
+    rgb[240:] = 200
+    sample = Teacher(BUNDLED_WEIGHTS / "street.keras").label(rgb, None)
+    assert np.sum(sample.rgb[:, 272, 0] < 100) == pytest.approx(sample.camera.cy + 0.5, abs=1)
+    assert sample.camera.cy < 0.4 * sample.camera.height
 
 
 def test_an_ensemble_teaches_what_it_is_scored_on():
