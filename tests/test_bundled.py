@@ -81,6 +81,13 @@ def test_bench_tells_the_two_apart(capsys):
     assert "indoor (pi), int8" in printed and "street (pi), int8" in printed
 
 
+def test_fine_tuning_keeps_a_horizon_unless_told_otherwise():
+    assert 0.3 < resolve(None, {"init_from": "street"})[1].horizon < 0.4
+    assert resolve(None, {"init_from": "indoor"})[1].horizon is None
+    for given in (None, 0.6):
+        assert resolve(None, {"init_from": "street", "horizon": given})[1].horizon == given
+
+
 def test_fine_tuning_that_does_harm_says_so(streets, capsys):
     settings = "steps=3 batch_size=2 learning_rate=0.3"
     cli.main(["train", "--from", "street", "--data", str(streets), "--run", "run", "--set", settings])

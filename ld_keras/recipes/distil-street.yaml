@@ -3,7 +3,7 @@
 # About 7 minutes on two cores, after labelling. From 200 KITTI frames and 400 others, expect AbsRel near 0.15.
 model: pi
 input_size: [128, 544]
-horizon: 0.31  # Leaves out the top fifth of a KITTI frame, which the LiDAR never reaches.
+horizon: 0.31  # Down to a KITTI frame's bottom edge. The top fifth, which the LiDAR never reaches, is left out.
 max_depth_m: 80
 steps: 2000
 zoom: 1.25

@@ -18,6 +18,7 @@ FORMAT_VERSION = 1
 BUNDLED = Path(__file__).parent.parent / "recipes"
 DEFAULT = "simulator"
 FINE_TUNING = "finetune"
+_NEARLY_CENTRED = 0.1  # A calibration or a frame_crop alone moves the axis by less than this share of the height.
 _PATH_KEYS = ("data", "train_list", "val_list", "init_from", "encoder_weights", "member_runs", "teacher", "unlabelled")
 _TEACHING_KEYS = {"teacher", "unlabelled", "teacher_share"}
 # Members must see the same frames through the same lens, or their maps and metres could not be fused.
@@ -46,6 +47,8 @@ def resolve(name_or_file: str | None, changes: dict[str, Any]) -> tuple[str, Rec
         if recipe.members or source.model == "ensemble":
             raise InputError(f"{recipe.init_from}: FROM is for single models, and not for an ensemble")
         shape = {"model": source.model, "width": source.width, "input_size": source.input_size}
+        if abs((horizon := (source.reference.cy + 0.5) / source.reference.height) - 0.5) > _NEARLY_CENTRED:
+            shape["horizon"] = round(horizon, 3)
         recipe = validated(Recipe, shape | {"max_depth_m": source.depth_range_m[1]} | fields, "SET")
     elif path.stem == FINE_TUNING:
         raise InputError("fine-tuning needs a model to start from: give FROM=indoor, FROM=street or FROM=run")

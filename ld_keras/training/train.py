@@ -76,9 +76,9 @@ def train(
     sampler = Sampler(dataset.train)
     reader = Sampler(surveyed.train) if recipe.members else sampler
     facts = survey(reader.readable(spread(surveyed.train, SURVEYED_FRAMES)), recipe.max_depth_m)
+    framing = recipe.framing
 
     start = make_start(recipe, facts.typical_depth_m)
-    framing = _framing(recipe, start)
     description = _describe(recipe, dataset, framing, facts, start)
     description = teaching.credited(description) if teaching else description
     with devices.strategy.scope():
@@ -125,14 +125,6 @@ def train(
                 report = recorder.finish(state, () if recipe.norms_fixed_at(recipe.steps - 1) else pictures, extra)
             devices.agree(state.step)  # A worker that left early would look like a failure to the chief.
         return report
-
-
-def _framing(recipe: Recipe, start: Start) -> Framing:
-    """A fine-tuned model goes on looking where its source did."""
-    if recipe.init_from and start.ancestor and recipe.horizon is None:
-        source = start.ancestor.reference
-        return replace(recipe.framing, horizon=(source.cy + 0.5) / source.height)
-    return recipe.framing
 
 
 def _describe(recipe: Recipe, dataset: Dataset, framing: Framing, facts: Survey, start: Start) -> Description:
