@@ -23,7 +23,7 @@ _WHOLE_FRAME: dict[str, Any] = {"horizon": None, "vertical_shift": 0.25}
 
 
 def draw(rows: dict[str, dict[str, Any]]) -> None:
-    figure = Figure(figsize=(8, 3), layout="constrained")
+    figure = Figure(figsize=(9, 3.6), layout="constrained")
     frames = next(iter(rows.values()))["frames_scored"]
     figure.suptitle(f"pi in int8 on {frames} held-out KITTI frames; one seed each")
     times = [row["times_mobilenet_v2"] for row in rows.values()]
@@ -38,7 +38,7 @@ def draw(rows: dict[str, dict[str, Any]]) -> None:
             )
         axis.set(xlabel="whole frame / MobileNetV2, on x86-64", ylabel=label, xlim=(0, 1.35 * max(times)))
         axis.margins(y=0.3)
-    figure.axes[0].legend()
+    figure.legend(handles=figure.axes[0].lines, loc="outside lower center", ncols=2)
     figure.savefig(Path(__file__).parent.parent / "docs" / "sizes.png", dpi=100)
 
 
