@@ -71,6 +71,11 @@ class Camera:
         return math.degrees(2 * math.atan(max(self.width / self.fx, self.height / self.fy) / 2))
 
     @property
+    def horizon(self) -> float:
+        """How far down the frame the optical axis lies, as a share of its height."""
+        return (self.cy + 0.5) / self.height
+
+    @property
     def matrix(self) -> np.ndarray:
         return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], np.float64)
 

@@ -37,7 +37,7 @@ class Framing:
         least, greatest = principal_point_range(self._used(frame), focal_px, self.crop_size)
         middle = (least + greatest) / 2
         if self.horizon is not None:  # Zoom about the axis, as the runtime does for a longer lens.
-            middle[1] = (whole.cy + 0.5) / whole.height * self.crop_size[0] - 0.5
+            middle[1] = whole.horizon * self.crop_size[0] - 0.5
         cx, cy = np.clip(middle + (position - 0.5) * (least - greatest), least, greatest).tolist()
         return Camera(focal_px, focal_px, cx, cy, self.crop_size[1], self.crop_size[0])
 

@@ -56,6 +56,6 @@ def _cut_to_shape(rgb: np.ndarray, shape: Camera) -> np.ndarray:
     """With the picture's middle row on the camera's axis, where there is room."""
     scale = min(rgb.shape[0] / shape.height, rgb.shape[1] / shape.width)
     height, width = max(1, round(scale * shape.height)), max(1, round(scale * shape.width))
-    above_axis = round(2 * height * (shape.cy + 0.5) / shape.height)  # In half rows.
+    above_axis = round(2 * height * shape.horizon)  # In half rows.
     top, left = np.clip((rgb.shape[0] - above_axis) // 2, 0, rgb.shape[0] - height), (rgb.shape[1] - width) // 2
     return rgb[top : top + height, left : left + width]

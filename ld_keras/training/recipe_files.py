@@ -47,8 +47,8 @@ def resolve(name_or_file: str | None, changes: dict[str, Any]) -> tuple[str, Rec
         if recipe.members or source.model == "ensemble":
             raise InputError(f"{recipe.init_from}: FROM is for single models, and not for an ensemble")
         shape = {"model": source.model, "width": source.width, "input_size": source.input_size}
-        if abs((horizon := (source.reference.cy + 0.5) / source.reference.height) - 0.5) > _NEARLY_CENTRED:
-            shape["horizon"] = round(horizon, 3)
+        if abs(source.reference.horizon - 0.5) > _NEARLY_CENTRED:
+            shape["horizon"] = round(source.reference.horizon, 3)
         recipe = validated(Recipe, shape | {"max_depth_m": source.depth_range_m[1]} | fields, "SET")
     elif path.stem == FINE_TUNING:
         raise InputError("fine-tuning needs a model to start from: give FROM=indoor, FROM=street or FROM=run")
