@@ -21,7 +21,13 @@ def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m export", description="Turn a run into a verified .tflite.")
     parser.add_argument("run", nargs="?", help="a run's folder (default: the latest)")
     parser.add_argument("--precision", choices=("int8", "float16", "float32"), default="int8")
-    parser.add_argument("--max-cost", type=float, default=5, metavar="PERCENT", help="of AbsRel (default: 5)")
+    parser.add_argument(
+        "--max-cost",
+        type=float,
+        default=5,
+        metavar="PERCENT",
+        help="the limit on AbsRel's growth, and on the metres' difference from Keras's (default: 5)",
+    )
     parser.add_argument("--data", help="where the run's data is now, if it has moved")
     arguments = parser.parse_args(argv)
     with command_line():
@@ -46,9 +52,16 @@ def _export(arguments: argparse.Namespace) -> None:
     from export.release import export
 
     result = export(source, target, dataset, arguments.precision, arguments.max_cost / 100)
-    print(format_report(result.report, beside={f"{result.report['model']}, Keras": result.keras_report}))
+    medium = result.by_size["medium"]
+    print(format_report(medium.converted.report, beside={f"{result.description.model}, Keras": medium.keras.report}))
+    print()
+    for size, each in result.by_size.items():
+        print(
+            f"At size {size}, {arguments.precision} changes AbsRel by {each.cost:+.1%}, to "
+            f"{each.converted.report['abs_rel']:.3f}, and its metres differ from Keras's by {each.disagreement:.1%}."
+        )
+    print("It can say {:.3g} to {:.3g} m.".format(*result.description.depth_range_m))
     outside = ", ".join(f"{count} {op}" for op, count in Counter(result.ops_outside_xnnpack).items()) or "none"
-    print(f"\n{arguments.precision} changes AbsRel by {result.cost:+.1%}.")
     print(f"XNNPACK partitions: {result.partitions}. Ops outside XNNPACK: {outside}.")
     print(f"Wrote {target} ({target.stat().st_size / 1e6:.1f} MB).")
 

@@ -1,6 +1,7 @@
 """A Keras model as a TFLite graph of built-in ops and static shapes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import keras
 import numpy as np
@@ -8,12 +9,16 @@ import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
 from ld_keras.backend import quiet
+from ld_keras.models import calls_replaced, nested_layers
+from ld_keras.models.encoders import STANDARDISE
+from pi_runtime.shapes import STRIDE
 
 
 def convert(model: keras.Model, precision: str, calibration: Sequence[np.ndarray] = ()) -> bytes:
     """`precision` is int8, float16 or float32. int8 takes its ranges from the `calibration` pictures."""
     signature = tf.TensorSpec((1, *model.input_shape[1:]), tf.float32, "rgb")
-    function = tf.function(lambda rgb: model(rgb, training=False)).get_concrete_function(signature)
+    with _standardising_in_runs(model):
+        function = tf.function(lambda rgb: model(rgb, training=False)).get_concrete_function(signature)
     # Keras's own export is not used: it turns on Flex ops, which the Pi's interpreters do not have.
     with quiet():
         converter = tf.lite.TFLiteConverter.from_concrete_functions([convert_variables_to_constants_v2(function)])
@@ -29,3 +34,20 @@ def convert(model: keras.Model, precision: str, calibration: Sequence[np.ndarray
             converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS_INT8, tf.lite.OpsSet.TFLITE_BUILTINS]
             converter.inference_input_type = converter.inference_output_type = tf.int8
         return converter.convert()
+
+
+@contextmanager
+def _standardising_in_runs(model: keras.Model) -> Iterator[None]:
+    """XNNPACK would scale three values at a time, which takes a sixteenth of `pi2`'s inference.
+
+    So give it runs of 32 pixels, which divide any input's width.
+    """
+
+    def standardised(layer: keras.layers.Rescaling, rgb: tf.Tensor) -> tf.Tensor:
+        scale, offset = (np.resize(np.float32(values), 3 * STRIDE) for values in (layer.scale, layer.offset))
+        runs = tf.reshape(rgb, (1, rgb.shape[1], rgb.shape[2] // STRIDE, 3 * STRIDE))
+        return tf.reshape(runs * scale + offset, rgb.shape)
+
+    found = [layer for layer in nested_layers(model) if layer.name == STANDARDISE]
+    with calls_replaced(dict.fromkeys(found, standardised)):
+        yield

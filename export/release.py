@@ -6,12 +6,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import keras
 import numpy as np
 
-from export.bias import without_bias
 from export.convert import convert
 from export.equalise import equalise
+from export.outputs import sayable, with_whole_range, without_bias
+from export.rounding import round_kernels
+from export.size_fields import with_size_fields
 from ld_keras import models
+from ld_keras.data.augment import Framing
 from ld_keras.data.sample import Dataset
 from ld_keras.data.sampling import Sampler
 from ld_keras.evaluation.scoring import evaluate, score_summary
@@ -28,66 +32,135 @@ from pi_runtime.decoding import Decoder
 from pi_runtime.description import Description
 from pi_runtime.files import written_whole
 from pi_runtime.network import Network
+from pi_runtime.shapes import Size
+from pi_runtime.view import View
 
 logger = logging.getLogger(__name__)
 
 
+_CLOSE_UP_ZOOMS = (3, 10)
+_COMPARED_PIXELS = 2000  # Of each frame.
+
+
 @dataclass(frozen=True)
-class Export:
-    keras_report: dict[str, Any]
+class Scored:
+    """A model's report on the validation frames, and a sample of the metres behind it."""
+
     report: dict[str, Any]
-    partitions: int
-    ops_outside_xnnpack: list[str]
+    metres: np.ndarray
+
+
+@dataclass(frozen=True)
+class Comparison:
+    keras: Scored
+    converted: Scored
 
     @property
     def cost(self) -> float:
         """The share by which AbsRel grew."""
-        return self.report["abs_rel"] / self.keras_report["abs_rel"] - 1
+        return self.converted.report["abs_rel"] / self.keras.report["abs_rel"] - 1
+
+    @property
+    def disagreement(self) -> float:
+        """The mean share by which the two models' metres differ, whichever is right."""
+        return float(np.mean(np.abs(np.log(self.converted.metres / self.keras.metres))))
 
 
-def calibration_pictures(dataset: Dataset, description: Description) -> list[np.ndarray]:
-    """Training frames, drawn as in training and fitted by the runtime's own code, at each zoom that the model knows."""
+@dataclass(frozen=True)
+class Export:
+    by_size: dict[Size, Comparison]
+    description: Description
+    partitions: int
+    ops_outside_xnnpack: list[str]
+
+
+def calibration_pictures(dataset: Dataset, description: Description) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """Training frames, fitted by the runtime's own code at each zoom that the model knows; and close-ups of them.
+
+    Without the close-ups, int8 clips the activations that say "near", and reads 0.3 m as 0.5.
+    """
     sampler, rng = Sampler(dataset.train), np.random.default_rng(0)
-    shortest, longest = description.focal_range_px
+    (shortest, longest), size = description.focal_range_px, description.input_size
     count = affordable_frames(description, most=min(128, 2 * len(dataset.train)))
-    pictures = []
+    views, close_ups = [], []
     for index, focal_px in enumerate(np.linspace(shortest, longest, count)):
         sample = sampler.draw(rng)
-        zoomed = replace(description, focal_range_px=(focal_px if index % 2 else shortest, longest))
-        pictures.append(Decoder(zoomed, sample.camera).view.fit(sample.rgb))
-    return pictures
+        zoomed = replace(description, other_sizes=(), focal_range_px=(focal_px if index % 2 else shortest, longest))
+        views.append(Decoder(zoomed, sample.camera).view.fit(sample.rgb))
+    for _ in range(count // 4):
+        sample = sampler.draw(rng)
+        close = Framing(size, size).crop_view(sample.camera, rng.uniform(*_CLOSE_UP_ZOOMS), rng.random(2))
+        close_ups.append(View(sample.camera, close).fit(sample.rgb))
+    return views, close_ups
 
 
 def export(source: Path, target: Path, dataset: Dataset, precision: str, max_cost: float) -> Export:
-    """Convert the `.keras` at `source`. `target` is written only if AbsRel grows by at most the share `max_cost`."""
+    """Convert the `.keras` at `source`.
+
+    `target` is written only if, at every size, both AbsRel's growth and the disagreement are within `max_cost`.
+    """
     model, description = load_keras(source)
-    mean_depth_m = read_mean_depth(source)
-    exact = keras_network(model)
-    keras_report = evaluate(TrainedModel(exact, description, mean_depth_m), dataset)
+    exact = TrainedModel(keras_network(model), description, read_mean_depth(source))
+    before = {size: _scored(exact, dataset, size) for size in description.budgets_px}
     if precision == "int8":
-        pictures = calibration_pictures(dataset, description)
-        logger.info("Calibrating on %d training frames; a large network takes minutes.", len(pictures))
-        equalise(model, pictures)
-        graph = convert(models.encoded_output(model), precision, pictures)
-        graph = without_bias(graph, pictures, [exact(pixels) for pixels in pictures])
+        graph, description = _quantized(model, exact, dataset)
     else:
-        graph = convert(models.encoded_output(model), precision)
-    network, converted = Network(graph), replace(description, precision=precision)
-    result = Export(
-        keras_report,
-        evaluate(TrainedModel(network, converted, mean_depth_m), dataset),
-        *network.delegation(),
-    )
-    if result.cost > max_cost:
-        raise InputError(
-            f"{precision} takes AbsRel from {result.keras_report['abs_rel']:.4f} to {result.report['abs_rel']:.4f}, "
-            f"{result.cost:.1%} worse, and the limit is {max_cost:.1%}. {target} was not written. "
-            f"Accept it with --max-cost {np.ceil(100 * result.cost):.0f}, or use --precision float32"
-        )
-    scores = {"float32": score_summary(result.keras_report), precision: score_summary(result.report)}
-    converted = replace(converted, scores=scores, graph_bytes=len(graph), graph_crc32=zlib.crc32(graph))
+        graph = convert(models.encoded_outputs(model), precision)
+    content = with_size_fields(graph) if description.other_sizes else graph
+    network = Network(content)
+    converted = TrainedModel(network, replace(description, precision=precision), exact.mean_depth_m)
+    if network.gives_spread:
+        converted = _calibrated(converted, dataset)
+    by_size = {size: Comparison(scored, _scored(converted, dataset, size)) for size, scored in before.items()}
+    _check(by_size, max_cost, target)
+
+    medium = by_size["medium"]
+    scores = {"float32": score_summary(medium.keras.report), precision: score_summary(medium.converted.report)}
+    description = replace(converted.description, scores=scores, graph_bytes=len(graph), graph_crc32=zlib.crc32(graph))
     with written_whole(target) as scratch:
-        scratch.write_bytes(graph)
-        append_description(scratch, converted, mean_depth_m)
+        scratch.write_bytes(content)
+        append_description(scratch, description, exact.mean_depth_m)
         DepthEstimator(scratch)  # The finished file must open as it will on the Pi.
-    return result
+    return Export(by_size, description, *network.delegation())
+
+
+def _quantized(model: keras.Model, exact: TrainedModel, dataset: Dataset) -> tuple[bytes, Description]:
+    """The int8 graph, and the description with the range that it can say. It changes the model's weights."""
+    views, close_ups = calibration_pictures(dataset, exact.description)
+    logger.info("Calibrating on %d views of training frames; a large network takes minutes.", len(views + close_ups))
+    outputs = [exact.network(pixels).encoded for pixels in views]
+    description = sayable(exact.description, outputs)
+    equalise(model, views + close_ups)
+    round_kernels(model)
+    graph = convert(models.encoded_outputs(model), "int8", views + close_ups)
+    return without_bias(with_whole_range(graph, description), views, outputs), description
+
+
+def _scored(model: TrainedModel, dataset: Dataset, size: Size) -> Scored:
+    kept = list[np.ndarray]()
+    report = evaluate(
+        model,
+        dataset,
+        size=size,
+        observe=lambda metres: kept.append(metres[:: 1 + metres.size // _COMPARED_PIXELS].copy()),
+    )
+    return Scored(report, np.concatenate(kept))
+
+
+def _calibrated(model: TrainedModel, dataset: Dataset) -> TrainedModel:
+    """A network learns its spread on frames that it knows, so on others its error is larger."""
+    errors = evaluate(model, dataset)["relative_error"]
+    factor = model.description.error_factor * errors["real"] / errors["stated"]
+    return replace(model, description=replace(model.description, error_factor=factor))
+
+
+def _check(by_size: dict[Size, Comparison], max_cost: float, target: Path) -> None:
+    size, worst = max(by_size.items(), key=lambda item: max(item[1].cost, item[1].disagreement))
+    if (share := max(worst.cost, worst.disagreement)) > max_cost:
+        before, after = worst.keras.report, worst.converted.report
+        raise InputError(
+            f"at size {size}, {after['precision']} takes AbsRel from {before['abs_rel']:.4f} to {after['abs_rel']:.4f} "
+            f"({worst.cost:+.1%}), and its metres differ from Keras's by {worst.disagreement:.1%} on average. "
+            f"The limit for each is {max_cost:.1%}, so {target} was not written. "
+            f"Accept it with --max-cost {np.ceil(100 * share):.0f}, or use --precision float32"
+        )

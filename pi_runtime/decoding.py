@@ -7,6 +7,7 @@ import numpy as np
 
 from pi_runtime.camera import Camera
 from pi_runtime.description import Description
+from pi_runtime.shapes import Size
 from pi_runtime.view import View, network_camera
 
 
@@ -17,9 +18,10 @@ class Decoder:
     plain resize, which costs a fifteenth of a remap and needs no tables.
     """
 
-    def __init__(self, description: Description, camera: Camera) -> None:
+    def __init__(self, description: Description, camera: Camera, size: Size = "medium") -> None:
         self.description = description
-        self.view = View(camera, network_camera(camera, description.reference, description.focal_range_px[0]))
+        reference = description.fixed_at(description.shape_for(camera, size)).reference
+        self.view = View(camera, network_camera(camera, reference, description.focal_range_px[0]))
         focal_px = self.view.network.fx
         self.coarse = camera.resized(
             min(camera.width, round(camera.width * focal_px / camera.fx)),
@@ -27,7 +29,7 @@ class Decoder:
         )
         # An object that fills as many pixels through a longer lens is that much farther away.
         self._focal_ratio = np.float32(focal_px / description.reference.fx)
-        self._output_maps: tuple[np.ndarray, np.ndarray] | None = None
+        self._maps_by_shape: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = {}
 
     @cached_property
     def rays(self) -> tuple[np.ndarray, np.ndarray]:
@@ -44,16 +46,23 @@ class Decoder:
         """Which coarse pixels get a depth."""
         return self.in_view & self.description.trusted.contains(*self.rays)
 
-    def extended_metres(self, output: np.ndarray) -> np.ndarray:
+    def extended_metres(self, encoded: np.ndarray) -> np.ndarray:
         """Coarse depth for every pixel, the view's edges carried outwards. For scoring."""
-        return self._metres(output, slice(None))
+        return self._metres(encoded, slice(None))
 
-    def trusted_metres(self, output: np.ndarray) -> np.ndarray:
+    def extended_error(self, log_spread: np.ndarray) -> np.ndarray:
+        """The relative error that is expected of `extended_metres`."""
+        return self._exponential(log_spread, slice(None), np.float32(self.description.error_factor))
+
+    def trusted_metres(self, encoded: np.ndarray) -> np.ndarray:
         """Coarse depth, NaN outside the view or the trusted region."""
         metres = self._one_or_nan.copy()
         if rows := self._trusted_rows:
-            metres[rows] *= self._metres(output, rows)
+            metres[rows] *= self._metres(encoded, rows)
         return metres
+
+    def trusted_error(self, log_spread: np.ndarray) -> np.ndarray:
+        return self.extended_error(log_spread) * self._one_or_nan
 
     def enlarge(self, coarse: np.ndarray) -> np.ndarray:
         """A coarse map at the frame's size. A pixel that touches a NaN becomes one."""
@@ -69,18 +78,17 @@ class Decoder:
         rows = np.flatnonzero(self.trusted.any(axis=1))
         return slice(rows[0], rows[-1] + 1) if rows.size else None
 
-    def _metres(self, output: np.ndarray, rows: slice) -> np.ndarray:
-        nearest_m, farthest_m = self.description.depth_range_m
-        if self.description.encoding == "sigmoid":
-            output = np.float32(np.log(farthest_m)) - np.logaddexp(np.float32(0), -output)
-        whole, fraction = self._maps_into(output)
-        log_depth = cv2.remap(output, whole[rows], fraction[rows], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        metres = np.exp(log_depth, out=log_depth)
-        metres *= self._focal_ratio
-        return np.clip(metres, nearest_m, farthest_m, out=metres)
+    def _metres(self, encoded: np.ndarray, rows: slice) -> np.ndarray:
+        metres = self._exponential(self.description.log_depth(encoded), rows, self._focal_ratio)
+        return np.clip(metres, *self.description.depth_range_m, out=metres)
 
-    def _maps_into(self, output: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        if self._output_maps is None:
-            grid = self.view.network.resized(output.shape[1], output.shape[0])
-            self._output_maps = cv2.convertMaps(*View(self.coarse, grid).project(*self.rays), cv2.CV_16SC2)
-        return self._output_maps
+    def _exponential(self, logs: np.ndarray, rows: slice, factor: np.float32) -> np.ndarray:
+        """factor x exp(a map of the network's), at these rows of the coarse frame."""
+        if logs.shape not in self._maps_by_shape:
+            grid = View(self.coarse, self.view.network.resized(logs.shape[1], logs.shape[0]))
+            self._maps_by_shape[logs.shape] = cv2.convertMaps(*grid.project(*self.rays), cv2.CV_16SC2)
+        whole, fraction = self._maps_by_shape[logs.shape]
+        values = cv2.remap(logs, whole[rows], fraction[rows], cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        np.exp(values, out=values)
+        values *= factor
+        return values

@@ -11,7 +11,8 @@ from pi_runtime.decoding import Decoder
 from pi_runtime.errors import InputError
 from pi_runtime.geometry import Mount, Obstacles, nearest_obstacles, point_cloud
 from pi_runtime.locate import Given, find_model
-from pi_runtime.network import Network, read_model
+from pi_runtime.network import Network, Output, read_model
+from pi_runtime.shapes import Size
 
 logger = logging.getLogger(__name__)
 
@@ -20,7 +21,7 @@ logger = logging.getLogger(__name__)
 class Depth:
     """One frame's result. Each property is computed when first read."""
 
-    output: np.ndarray
+    output: Output
     decoder: Decoder
 
     @property
@@ -36,7 +37,13 @@ class Depth:
     @cached_property
     def coarse_metres(self) -> np.ndarray:
         """`metres` at the network's pixel scale: all that the network knows, in far fewer pixels."""
-        return self.decoder.trusted_metres(self.output)
+        return self.decoder.trusted_metres(self.output.encoded)
+
+    @cached_property
+    def relative_error(self) -> np.ndarray | None:
+        """Like `metres`: the expected |error| / distance. None from a model that has no such output."""
+        log_spread = self.output.log_spread
+        return None if log_spread is None else self.decoder.enlarge(self.decoder.trusted_error(log_spread))
 
     @property
     def coarse_camera(self) -> Camera:
@@ -56,12 +63,14 @@ class Depth:
 class DepthEstimator:
     """`indoor`, `street` or a `.tflite` from ld-keras, on `threads` cores (all by default).
 
+    `size` is "small", "medium" or "large": more pixels for the network give better metres, in more time.
     Use it from one thread at a time.
     """
 
-    def __init__(self, model: Given, threads: int | None = None) -> None:
+    def __init__(self, model: Given, threads: int | None = None, size: Size = "medium") -> None:
         self.path = find_model(model)
         graph, self.description = read_model(self.path)
+        self.size = self.description.size_for(size)
         self.network = Network(graph, threads)
         self._decoder = lru_cache(maxsize=4)(self._new_decoder)
 
@@ -89,7 +98,7 @@ class DepthEstimator:
                 "With another lens every distance is off by the ratio of the focal lengths.",
                 *(self.description.training_fov_deg, camera.fx, width, height),
             )
-        decoder = Decoder(self.description, camera.for_frame(width, height))
+        decoder = Decoder(self.description, camera.for_frame(width, height), self.size)
         if (known := decoder.trusted.mean()) < 0.5:
             logger.warning(
                 "Only %.0f %% of this frame is in directions that the model knows. The rest will be NaN.", 100 * known

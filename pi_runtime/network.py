@@ -3,8 +3,10 @@
 import importlib.util
 import os
 import zlib
+from functools import partial
 from pathlib import Path
 from types import ModuleType
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -12,9 +14,12 @@ import numpy as np
 from pi_runtime.description import Description, read_description
 from pi_runtime.errors import InputError
 from pi_runtime.locate import names_hint
+from pi_runtime.reshaping import reshaped
+from pi_runtime.shapes import Shape
 
 # In order of preference: tflite-runtime 2.14 leaves int8 graphs outside XNNPACK, which is five times slower.
 INTERPRETERS = {"ai-edge-litert": "ai_edge_litert.interpreter", "tflite-runtime": "tflite_runtime.interpreter"}
+_SHAPES_KEPT = 3  # Each has an interpreter, with its own copy of the weights.
 
 
 def find_interpreter() -> tuple[str, ModuleType]:
@@ -45,19 +50,33 @@ def read_model(path: Path) -> tuple[bytes, Description]:
     return content, description
 
 
+class Output(NamedTuple):
+    """What a network makes of one picture: float32 maps, each on a grid of its own over the whole input."""
+
+    encoded: np.ndarray  # Depth, in the description's encoding.
+    log_spread: np.ndarray | None = None
+
+    def mirrored(self) -> "Output":
+        encoded, log_spread = self
+        return Output(encoded[:, ::-1].copy(), None if log_spread is None else log_spread[:, ::-1].copy())
+
+
 class Network:
-    """Runs one graph with one input, RGB from 0 to 255, and one output. Not for two threads at once."""
+    """Runs one graph, from RGB (0 to 255) to an `Output`, at the shape last fed. Not for two threads at once."""
 
     def __init__(self, graph: bytes, threads: int | None = None) -> None:
         self.threads = all_cores() if threads is None else threads
         if self.threads < 1:
             raise InputError(f"threads must be 1 or more, not {self.threads}")
         self.interpreter_name, module = find_interpreter()
-        self._interpreter = module.Interpreter(model_content=graph, num_threads=self.threads)
+        self._graph, self._new_interpreter = graph, partial(module.Interpreter, num_threads=self.threads)
+        self._interpreter = self._new_interpreter(model_content=graph)
         self._interpreter.allocate_tensors()
         (self._input,) = self._interpreter.get_input_details()
-        (self._output,) = self._interpreter.get_output_details()
-        self.input_size = tuple(self._input["shape"][1:3].tolist())
+        # The spread, where there is one, is the coarser map.
+        self._outputs = sorted(self._interpreter.get_output_details(), key=lambda output: -output["shape"].prod())
+        self.input_size: Shape = tuple(self._input["shape"][1:3].tolist())
+        self._interpreters = {self.input_size: self._interpreter}
         levels = np.arange(256, dtype=np.float32)
         scale, zero_point = self._input["quantization"]
         if scale:
@@ -65,24 +84,42 @@ class Network:
         self._input_levels = levels.astype(self._input["dtype"])
         self._is_shifted = np.array_equal(levels, np.arange(-128, 128))  # The usual case, and far quicker than a table.
 
-    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+    @property
+    def gives_spread(self) -> bool:
+        return len(self._outputs) > 1
+
+    def __call__(self, pixels: np.ndarray) -> Output:
         self.feed(pixels)
         self.invoke()
         return self.output()
 
     def feed(self, pixels: np.ndarray) -> None:
-        """Set the input from uint8 RGB of the network's size."""
+        """Set the input from uint8 RGB. A new shape takes some tens of milliseconds."""
+        if pixels.shape[:2] != self.input_size:
+            self._reshape((pixels.shape[0], pixels.shape[1]))
         levels = (pixels ^ np.uint8(128)).view(np.int8) if self._is_shifted else cv2.LUT(pixels, self._input_levels)
         self._interpreter.set_tensor(self._input["index"], levels[None])
 
     def invoke(self) -> None:
         self._interpreter.invoke()
 
-    def output(self) -> np.ndarray:
-        """A float32 copy of the output map."""
-        output = self._interpreter.get_tensor(self._output["index"])[0, :, :, 0].astype(np.float32)
-        scale, zero_point = self._output["quantization"]
+    def output(self) -> Output:
+        """A copy, which the next frame leaves alone."""
+        return Output(*map(self._floats, self._outputs))
+
+    def _floats(self, details: dict[str, Any]) -> np.ndarray:
+        output = self._interpreter.get_tensor(details["index"])[0, :, :, 0].astype(np.float32)
+        scale, zero_point = details["quantization"]
         return (output - np.float32(zero_point)) * np.float32(scale) if scale else output
+
+    def _reshape(self, shape: Shape) -> None:
+        if shape not in self._interpreters:
+            interpreter = self._new_interpreter(model_content=reshaped(self._graph, shape))
+            interpreter.allocate_tensors()
+            if len(self._interpreters) == _SHAPES_KEPT:
+                del self._interpreters[next(iter(self._interpreters))]
+            self._interpreters[shape] = interpreter
+        self._interpreter, self.input_size = self._interpreters[shape], shape
 
     def delegation(self) -> tuple[int, list[str]]:
         """How many XNNPACK partitions run, and the ops that run outside them."""
@@ -91,7 +128,7 @@ class Network:
         ops = self._interpreter._get_ops_details()
         producers = {tensor: op for op in ops for tensor in op["outputs"]}
         running: dict[int, str] = {}
-        pending = [self._output["index"]]
+        pending = [output["index"] for output in self._outputs]
         while pending:
             op = producers.get(pending.pop())
             if op is not None and op["index"] not in running:

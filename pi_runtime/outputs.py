@@ -18,7 +18,7 @@ from pi_runtime.files import written_whole
 from pi_runtime.preview import Previewer
 
 INDEX_FORMAT_VERSION = 1
-MEASUREMENTS = {"npy": ".npy", "png": ".depth.png", "ply": ".ply"}
+MEASUREMENTS = {"npy": ".npy", "png": ".depth.png", "ply": ".ply", "error": ".error.npy"}
 _PREVIEW_PICTURE, _PREVIEW_VIDEO = ".preview.jpg", ".preview.mp4"
 
 
@@ -100,6 +100,8 @@ class OutputFolder:
             with written_whole(self._path(name, MEASUREMENTS[kind])) as scratch:
                 if kind == "npy":
                     np.save(scratch, depth.metres)
+                elif kind == "error":
+                    np.save(scratch, np.asarray(depth.relative_error))
                 elif kind == "png":
                     write_png(scratch, depth)
                 else:

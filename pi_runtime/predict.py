@@ -23,6 +23,7 @@ from pi_runtime.estimator import Depth, DepthEstimator
 from pi_runtime.footage import footage_in
 from pi_runtime.images import read_rgb
 from pi_runtime.outputs import MEASUREMENTS, OutputFolder
+from pi_runtime.shapes import SIZE_HELP, SIZES
 
 logger = logging.getLogger("pi_runtime.predict")
 
@@ -35,7 +36,13 @@ def main(argv: list[str] | None = None) -> None:
     parser.add_argument("model", help="indoor, street, a .tflite, or a run that has one")
     parser.add_argument("inputs", nargs="+", metavar="input", help="an image, a video, a folder, usb:N or picamera")
     parser.add_argument("--out", type=Path, required=True, metavar="FOLDER")
-    parser.add_argument("--format", nargs="+", choices=MEASUREMENTS, help="default: npy and png; for video, png")
+    parser.add_argument(
+        "--format",
+        nargs="+",
+        choices=MEASUREMENTS,
+        help="default: npy and png; for video, png. `error` is each pixel's expected relative error",
+    )
+    parser.add_argument("--size", choices=SIZES, default="medium", help=SIZE_HELP)
     parser.add_argument("--no-preview", action="store_true", help="write no coloured pictures or video")
     parser.add_argument("--frames", type=positive(int), metavar="N", help="stop each video or camera after N frames")
     parser.add_argument("--threads", type=positive(int), metavar="N", help="default: all cores")
@@ -43,7 +50,9 @@ def main(argv: list[str] | None = None) -> None:
     options = parser.parse_args(argv)
     with command_line():
         camera = camera_from_options(options)
-        estimator = DepthEstimator(options.model, options.threads)
+        estimator = DepthEstimator(options.model, options.threads, options.size)
+        if "error" in (options.format or ()) and not estimator.network.gives_spread:
+            raise InputError(f"{estimator.path}: --format error needs a model that states its error, such as indoor")
         output = OutputFolder(
             options.out, estimator.description.depth_range_m[1], options.format, not options.no_preview
         )

@@ -36,14 +36,15 @@ def network_camera(frame: Camera, reference: Camera, shortest_focal_px: float) -
 
 @dataclass(frozen=True)
 class View:
-    """Two cameras at one place: the frame's, and the network's, which is a pinhole and may be rolled."""
+    """Two cameras at one place: the frame's, and the network's, which is a pinhole and may be turned."""
 
     frame: Camera
     network: Camera
     roll_deg: float = 0.0
+    pitch_down_deg: float = 0.0
 
     def fit(self, rgb: np.ndarray) -> np.ndarray:
-        """The network's picture of the frame: cropped, scaled, rolled and undistorted in one remap."""
+        """The network's picture of the frame: cropped, scaled, turned and undistorted in one remap."""
         halvings, *maps = self._fit_maps
         for _ in range(halvings):
             height, width = rgb.shape[0] // 2, rgb.shape[1] // 2
@@ -53,7 +54,14 @@ class View:
     def project(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The network's column and row for the frame's rays (x, y, 1)."""
         to_column, to_row, _ = (self.network.matrix @ self._rotation).astype(np.float32)
-        return to_column[0] * x + to_column[1] * y + to_column[2], to_row[0] * x + to_row[1] * y + to_row[2]
+        columns, rows = to_column[0] * x + to_column[1] * y + to_column[2], to_row[0] * x + to_row[1] * y + to_row[2]
+        ahead = self.depth_ratio(y)
+        return columns / ahead, rows / ahead
+
+    def depth_ratio(self, y: np.ndarray) -> np.ndarray | float:
+        """Depth along the network's axis over depth along the frame's, for the frame's rays (x, y, 1)."""
+        _, by_y, level = self._rotation[2].astype(np.float32)
+        return by_y * y + level if self.pitch_down_deg else 1.0
 
     def sees(self, camera: Camera, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Which pixels of `camera`, the frame's at any resolution, are in view, given their rays."""
@@ -72,7 +80,8 @@ class View:
     @property
     def _rotation(self) -> np.ndarray:
         cos, sin = math.cos(math.radians(self.roll_deg)), math.sin(math.radians(self.roll_deg))
-        return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+        pitch = cv2.Rodrigues(np.radians([self.pitch_down_deg, 0, 0]))[0]
+        return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]]) @ pitch
 
     def _sources(self, camera: Camera, map_type: int) -> tuple[np.ndarray, np.ndarray]:
         """For each of the network's pixels, where it lies in `camera`."""

@@ -4,6 +4,7 @@ import keras
 from keras import layers
 
 from ld_keras.models.blocks import conv_bn, doubled, resized, scaled
+from ld_keras.models.mobilenet_v4 import Bottleneck, bottleneck
 
 _SEPARABLE_CHANNELS = {32: 128, 16: 96, 8: 48, 4: 24}
 _PROJECTED_CHANNELS = {2: 16, 4: 32, 8: 64}
@@ -34,6 +35,34 @@ def separable(levels: list[keras.KerasTensor], width: float) -> keras.KerasTenso
         x = tap if x is None else layers.Add(name=f"{name}_add")([tap, doubled(x, f"{name}_up")])
         x = conv_bn(conv_bn(x, f"{name}_spatial", None, 5), f"{name}_mix", onward)
     return x
+
+
+def contextual(levels: list[keras.KerasTensor], width: float) -> keras.KerasTensor:
+    """`pi2`'s decoder, to stride 4. Most of its weights are at stride 32, where they cost least time."""
+    _, level4, level8, level16, level32 = levels
+    x = conv_bn(level32, "context_tap", scaled(192, width), relu=False)
+    for index in range(4):
+        x = bottleneck(x, f"context{index}", Bottleneck(5, 3, 4), x.shape[-1])
+        if index % 2 == 0:
+            x = _with_scene(x, f"scene{index}")
+    x = _joined(x, level16, "decoder16", scaled(128, width))
+    x = bottleneck(x, "decoder16", Bottleneck(5, 3, 3), x.shape[-1])
+    x = _joined(x, level8, "decoder8", scaled(64, width))
+    x = bottleneck(x, "decoder8", Bottleneck(5, 0, 2), x.shape[-1])
+    x = _joined(x, level4, "decoder4", scaled(32, width))
+    return conv_bn(conv_bn(x, "decoder4_spatial", None, 3), "decoder4_mix", x.shape[-1])
+
+
+def _with_scene(x: keras.KerasTensor, name: str) -> keras.KerasTensor:
+    """Tell every cell about the whole picture, on which the scale of the metres rests."""
+    scene = layers.GlobalAveragePooling2D(keepdims=True, name=f"{name}_mean")(x)
+    scene = layers.Conv2D(2 * x.shape[-1], 1, activation="relu", name=f"{name}_hidden")(scene)
+    return layers.Add(name=f"{name}_add")([x, layers.Conv2D(x.shape[-1], 1, name=f"{name}_out")(scene)])
+
+
+def _joined(coarse: keras.KerasTensor, level: keras.KerasTensor, name: str, channels: int) -> keras.KerasTensor:
+    enlarged = doubled(conv_bn(coarse, f"{name}_narrow", channels, relu=False), f"{name}_up")
+    return layers.Add(name=f"{name}_sum")([enlarged, conv_bn(level, f"{name}_tap", channels, relu=False)])
 
 
 def dense_depth(levels: list[keras.KerasTensor], width: float) -> keras.KerasTensor:

@@ -17,7 +17,7 @@ from ld_keras.models import conformer, densenet161, mobilenet_v4, resnext, vit, 
 from ld_keras.models.blocks import repeats, scaled
 from ld_keras.models.published import Tensors, fetching, load_tensors, read_tensors
 
-ENCODER = "encoder"
+ENCODER, STANDARDISE = "encoder", "standardise"
 
 Statistics = tuple[tuple[float, float, float], tuple[float, float, float]]  # Each colour's mean and deviation.
 _IMAGENET: Statistics = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
@@ -129,9 +129,8 @@ def _from_keras_hub(repository: str, pretrained: bool | Path, input_size: tuple[
 
 
 def _standardised(rgb: keras.KerasTensor, statistics: Statistics = _IMAGENET) -> keras.KerasTensor:
-    # Repeated along a row, so that XNNPACK works on whole rows. Three values at a time took 9 % of `pi`'s inference.
-    mean, std = (np.tile(values, (rgb.shape[2], 1)) for values in statistics)
-    return layers.Rescaling((1 / (255 * std)).tolist(), (-mean / std).tolist(), name="standardise")(rgb)
+    mean, std = np.array(statistics)
+    return layers.Rescaling((1 / (255 * std)).tolist(), (-mean / std).tolist(), name=STANDARDISE)(rgb)
 
 
 def _tapped(backbone: keras.Model, first_layer: str, taps: tuple[str, ...]) -> keras.Model:

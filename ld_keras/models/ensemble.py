@@ -36,7 +36,7 @@ def build_ensemble(
 
 def _as_part(member: keras.Model, name: str, input_size: tuple[int, int]) -> keras.Model:
     """From the ensemble's picture to the member's penultimate map and its metres."""
-    opened = keras.Model(member.input, [member.get_layer(ENCODED).input, member.output], name=member.name)
+    opened = keras.Model(member.input, [member.get_layer(ENCODED).input, member.outputs[0]], name=member.name)
     rgb = keras.Input((*input_size, 3))
     return keras.Model(rgb, opened(resized(rgb, member.input_shape[1:3])), name=name)
 

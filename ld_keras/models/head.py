@@ -7,13 +7,27 @@ from keras import layers
 
 from pi_runtime.description import Encoding
 
-ENCODED = "encoded"
+ENCODED, LOG_SPREAD = "encoded", "log_spread"
 _SHARE = "share_of_range"
+_UNTRAINED_SPREAD = 0.3
 
 
 def depth_head(features: keras.KerasTensor, encoding: Encoding, max_depth_m: float) -> keras.KerasTensor:
-    # These layers stay float32 under mixed precision: float16 has steps of 6 cm at 80 m.
-    encoded = layers.Conv2D(1, 3, padding="same", name=ENCODED, dtype="float32")(features)
+    # A head stays float32 under mixed precision: float16 has steps of 6 cm at 80 m.
+    return _metres(layers.Conv2D(1, 3, padding="same", name=ENCODED, dtype="float32")(features), encoding, max_depth_m)
+
+
+def depth_and_spread_head(
+    features: keras.KerasTensor, encoding: Encoding, max_depth_m: float
+) -> list[keras.KerasTensor]:
+    """Metres at twice the features' size; and at their own, the log of the spread: the log error's expected size."""
+    encoded = layers.Conv2DTranspose(1, 2, strides=2, name=ENCODED, dtype="float32")(features)
+    start = keras.initializers.Constant(math.log(_UNTRAINED_SPREAD))
+    spread = layers.Conv2D(1, 1, bias_initializer=start, name=LOG_SPREAD, dtype="float32")
+    return [_metres(encoded, encoding, max_depth_m), spread(features)]
+
+
+def _metres(encoded: keras.KerasTensor, encoding: Encoding, max_depth_m: float) -> keras.KerasTensor:
     if encoding == "log_depth":
         return layers.Activation("exponential", name="metres", dtype="float32")(encoded)
     share = layers.Activation("sigmoid", name=_SHARE, dtype="float32")(encoded)
@@ -24,9 +38,9 @@ def encoding_of(model: keras.Model) -> Encoding:
     return "sigmoid" if any(layer.name == _SHARE for layer in model.layers) else "log_depth"
 
 
-def encoded_output(model: keras.Model) -> keras.Model:
-    """The model up to its log depth or logits: what is exported, since 256 levels of metres would be too coarse."""
-    return keras.Model(model.input, model.get_layer(ENCODED).output)
+def encoded_outputs(model: keras.Model) -> keras.Model:
+    """What is exported: log depth or logits, as 256 levels of metres would be too coarse; then any log spread."""
+    return keras.Model(model.input, [model.get_layer(ENCODED).output, *model.outputs[1:]])
 
 
 def start_at_depth(model: keras.Model, depth_m: float) -> None:

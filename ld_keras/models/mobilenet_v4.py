@@ -40,12 +40,12 @@ def features(x: keras.KerasTensor, width: float) -> list[keras.KerasTensor]:
     for stage, (channels, blocks) in enumerate(_BOTTLENECK_STAGES, start=len(_PLAIN_STAGES)):
         x = levels[-1]
         for index, block in enumerate(blocks):
-            x = _bottleneck(x, f"blocks_{stage}_{index}", block, scaled(channels, width), stride=1 if index else 2)
+            x = bottleneck(x, f"blocks_{stage}_{index}", block, scaled(channels, width), stride=1 if index else 2)
         levels.append(x)
     return levels
 
 
-def _bottleneck(x: keras.KerasTensor, name: str, block: Bottleneck, channels: int, stride: int) -> keras.KerasTensor:
+def bottleneck(x: keras.KerasTensor, name: str, block: Bottleneck, channels: int, stride: int = 1) -> keras.KerasTensor:
     y = conv_bn(x, f"{name}_dw_start_conv", None, block.first_kernel, relu=False) if block.first_kernel else x
     y = conv_bn(y, f"{name}_pw_exp_conv", x.shape[-1] * block.expansion)
     if block.middle_kernel:

@@ -10,11 +10,10 @@ import keras
 
 from ld_keras.models import bts, decoders, encoders
 from ld_keras.models.frozen import freeze
-from ld_keras.models.head import depth_head
+from ld_keras.models.head import depth_and_spread_head, depth_head
 from pi_runtime import InputError
 from pi_runtime.description import Encoding
-
-STRIDE = 32
+from pi_runtime.shapes import STRIDE
 
 
 @dataclass(frozen=True)
@@ -24,12 +23,17 @@ class Architecture:
     encoding: Encoding
     family: Literal["CNN", "Transformer"] = "CNN"
     frozen_encoder: bool = False
+    head: Callable[[keras.KerasTensor, Encoding, float], keras.KerasTensor | list[keras.KerasTensor]] = depth_head
+    any_size: bool = False  # No layer holds the input's size, so one model can train and run at several.
 
 
 _BTS, _NARROW_BTS = partial(bts.decoder, bts.FULL), partial(bts.decoder, bts.NARROW)
 
 MODELS = {
-    "pi": Architecture(encoders.MOBILENET_V4, decoders.separable, "log_depth"),
+    "pi": Architecture(encoders.MOBILENET_V4, decoders.separable, "log_depth", any_size=True),
+    "pi2": Architecture(
+        encoders.MOBILENET_V4, decoders.contextual, "log_depth", head=depth_and_spread_head, any_size=True
+    ),
     "lightdepth": Architecture(partial(encoders.densenet, 169), decoders.dense_depth, "sigmoid"),
     "lightdepth-densenet121": Architecture(partial(encoders.densenet, 121), decoders.dense_depth, "sigmoid"),
     "lightdepth-efficientnet-b5": Architecture(encoders.efficientnet_b5, decoders.dense_depth, "sigmoid"),
@@ -73,10 +77,11 @@ def build(
     """The named model for (height, width) inputs. A `width` under 1 gives a narrow version, for quick trials.
 
     `pretrained` may be a file that holds the encoder's published weights, which are otherwise downloaded.
+    The output is metres; that of `pi2` is the list [metres, log spread].
     """
     parts = architecture(name, pretrained, width)
     if len(input_size) != 2 or any(side < STRIDE or side % STRIDE for side in input_size):
         raise InputError(f"input_size must be a height and a width that are multiples of {STRIDE}, not {input_size}")
     rgb, encoder = keras.Input((*input_size, 3), name="rgb"), parts.encoder(input_size, pretrained, width)
     levels = freeze(encoder, rgb) if parts.frozen_encoder else decoders.pyramid(encoder(rgb), input_size, width)
-    return keras.Model(rgb, depth_head(parts.decoder(levels, width), parts.encoding, max_depth_m), name=name)
+    return keras.Model(rgb, parts.head(parts.decoder(levels, width), parts.encoding, max_depth_m), name=name)

@@ -23,6 +23,7 @@ from pi_runtime.estimator import DepthEstimator
 from pi_runtime.files import check_report_path, written_whole
 from pi_runtime.locate import find_model
 from pi_runtime.network import read_model
+from pi_runtime.shapes import SIZES
 
 logger = logging.getLogger("pi_runtime.bench")
 
@@ -36,7 +37,9 @@ def main(argv: list[str] | None = None) -> None:
         _bench(options)
 
 
-def frame_size(text: str) -> tuple[int, int]:
+def name_or_frame_size(text: str) -> str | tuple[int, int]:
+    if text in SIZES:
+        return text
     width, height = map(int, text.lower().split("x"))
     return width, height
 
@@ -50,9 +53,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--fps", type=positive(float), metavar="N", help="pace the loop, as a robot would")
     add(
         "--size",
-        type=frame_size,
-        metavar="WxH",
-        help="of the frame (default: 640x480, or 640 wide in the camera's shape)",
+        type=name_or_frame_size,
+        action="append",
+        default=[],
+        metavar="NAME|WxH",
+        help="the network's input: small, medium (the default) or large; repeat it to time several. "
+        "Or the frame's, as WxH (default: 640x480, or 640 wide in the camera's shape)",
     )
     add("--json", type=Path, metavar="FILE", help=f"the report; frames go beside it (default: in {LOG_FOLDER}/)")
     add("--plot", type=svg_path, metavar="FILE.svg", help="latency and power over time")
@@ -69,7 +75,8 @@ def _bench(options: argparse.Namespace) -> None:
     models = [find_model(model) for model in options.models or [None]]
     given = camera_from_options(options)
     width, height = 640, round(640 * given.height / given.width) if isinstance(given, Camera) else 480
-    width, height = options.size or (width, height)
+    width, height = next((size for size in options.size[::-1] if size not in SIZES), (width, height))
+    sizes = [size for size in options.size if size in SIZES] or ["medium"]
     check_frame_size(width, height)
     lens = as_lens(given)
     # Every model is checked before any is timed.
@@ -83,12 +90,13 @@ def _bench(options: argparse.Namespace) -> None:
     # An earlier report of this name stays whole until there is a run to replace it with.
     with written_whole(frames_path) as scratch, scratch.open("w", newline="") as file:
         csv.writer(file).writerow(["run", "unix_time_s", *(f"{stage}_ms" for stage in STAGES), "total_ms"])
-        cases = list(itertools.product(zip(models, cameras, strict=True), options.threads or [None]))
+        cases = list(itertools.product(zip(models, cameras, strict=True), sizes, options.threads or [None]))
         with suppress(KeyboardInterrupt):
-            for (model, camera), threads in cases:
+            for (model, camera), size, threads in cases:
                 board.reset_peak_memory()
                 logger.info("Timing %s for %g s.", model, plan.seconds)
-                runs.append(measure(DepthEstimator(model, threads), camera, plan, _frame_logger(file, len(runs) + 1)))
+                estimator = DepthEstimator(model, threads, size)
+                runs.append(measure(estimator, camera, plan, _frame_logger(file, len(runs) + 1)))
                 write_runs(report, runs)
                 if runs[-1]["interrupted"]:
                     break

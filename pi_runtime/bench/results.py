@@ -52,6 +52,10 @@ def _name(model: dict[str, Any]) -> str:
     return model["name"] if stem.startswith("model") else f"{stem} ({model['name']})"
 
 
+def _input(model: dict[str, Any]) -> str:
+    return "{}x{}".format(*model["input_size"])
+
+
 def _row(number: int, run: Run) -> dict[str, str | None]:
     model, energy = run["model"], run["energy"]
     per_frame = energy["watt_seconds_per_frame"] and f"{energy['watt_seconds_per_frame']:.4f}"
@@ -59,6 +63,7 @@ def _row(number: int, run: Run) -> dict[str, str | None]:
     return {
         "#": str(number),
         "model": f"{_name(model)}, {model['precision']}",
+        "input": _input(model),
         "params": f"{model['parameters'] / 1e6:.2f} M",
         "GMAC": f"{model['gmac']:.3g}",
         "threads": str(run["threads"]),
@@ -149,7 +154,7 @@ def write_plot(path: Path, runs: list[Run]) -> None:
         style=pygal.style.CleanStyle(background="white"),
     )
     for number, run in enumerate(runs, 1):
-        label = f"#{number} {_name(run['model'])}, {run['threads']} threads"
+        label = f"#{number} {_name(run['model'])}, {_input(run['model'])}, {run['threads']} threads"
         label += ", THROTTLED" * bool(run["health"]["throttled"])
         chart.add(f"{label}: ms", [tuple(point) for point in run["timeline"]["latency_ms"]])
         if run["timeline"]["watts"]:
