@@ -12,13 +12,13 @@ from ld_keras.data.checks import check_files, trainable
 from ld_keras.data.inspection import format_inspection, inspect
 from ld_keras.data.sample import Dataset
 from ld_keras.data.sources import open_dataset
-from ld_keras.data.splitting import spread
+from ld_keras.data.splitting import MAX_VAL_FRAMES, spread
 from ld_keras.distillation.footage import find_clips
 from ld_keras.distillation.teacher import Teacher
 from ld_keras.ensemble.members import members_of
 from ld_keras.evaluation.protocols import PROTOCOLS
 from ld_keras.evaluation.report import format_report, score_table
-from ld_keras.evaluation.scoring import evaluate, unseen
+from ld_keras.evaluation.scoring import evaluate, leaked, unseen
 from ld_keras.model_file import open_model
 from ld_keras.training.recipe import Recipe
 from ld_keras.training.recipe_files import parse_assignments, resolve
@@ -27,6 +27,7 @@ from pi_runtime import InputError
 from pi_runtime.errors import command_line, positive
 from pi_runtime.files import check_report_path, write_json
 from pi_runtime.locate import RUNS
+from pi_runtime.shapes import SIZE_HELP, SIZES
 
 logger = logging.getLogger(__name__)
 
@@ -72,6 +73,7 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument("model", help="indoor, street, a run, a .keras or a .tflite")
     score.add_argument("--data", required=True, help=_DATA_HELP)
     score.add_argument("--protocol", choices=PROTOCOLS, help="default: the data set's usual one")
+    score.add_argument("--size", choices=SIZES, default="medium", help=SIZE_HELP)
     score.add_argument("--all-frames", action="store_true", help="not only the held-out ones: for data it never saw")
     score.add_argument("--flip", action="store_true", help="average with the prediction for the mirrored frame")
     score.add_argument("--align", action="store_true", help="scale each prediction to the label's median")
@@ -105,6 +107,7 @@ def _train(arguments: argparse.Namespace) -> None:
         recipe, run = _one_member(recipe, arguments.member)
     else:
         run = choose_run(recipe, arguments.run, name)
+        recipe = run.continued(recipe)
     if run.finished:
         print(f"Member {arguments.member} is finished, in {run.folder}.")
         return
@@ -184,7 +187,12 @@ def _evaluate(arguments: argparse.Namespace) -> None:
     if arguments.all_frames or dataset.is_test_set:
         frames = dataset.frames if arguments.all_frames else unseen(dataset.frames, model.description)
         dataset = replace(dataset, train=[], val=frames or dataset.frames)
-    report = evaluate(model, dataset, arguments.protocol, arguments.flip, arguments.align)
+    elif dataset.held_out is not None and leaked(dataset, model.description):  # It trained on another split than ours.
+        frames = unseen(dataset.frames, model.description)
+        if frames:
+            notes = (*dataset.notes, "Only recordings that this model has not trained on are scored.")
+            dataset = replace(dataset, val=spread(frames, MAX_VAL_FRAMES), notes=notes)
+    report = evaluate(model, dataset, arguments.protocol, arguments.flip, arguments.align, size=arguments.size)
     print(format_report(report))
     if arguments.json:
         write_json(arguments.json, report)

@@ -13,7 +13,7 @@ from ld_keras.backend import as_batch, load_tensorflow
 from pi_runtime import InputError
 from pi_runtime.description import MEMBER, Description, read_description
 from pi_runtime.locate import KERAS_NAME, Given, find_model, means_bundled, names_hint
-from pi_runtime.network import Network, read_model
+from pi_runtime.network import Network, Output, read_model
 
 if TYPE_CHECKING:
     import keras
@@ -24,9 +24,9 @@ _MEAN_DEPTH_MEMBER = "mean_depth_m.npy"
 
 @dataclass(frozen=True)
 class TrainedModel:
-    """A network from uint8 pixels to its encoded output, whatever runs it, and what is known about it."""
+    """A network from uint8 pixels to its output, whatever runs it, and what is known about it."""
 
-    network: Callable[[np.ndarray], np.ndarray]
+    network: Callable[[np.ndarray], Output]
     description: Description
     mean_depth_m: np.ndarray
 
@@ -67,18 +67,19 @@ def load_keras(path: Path) -> "tuple[keras.Model, Description]":
         raise InputError(f"{path}: the network in it is damaged ({str(error).splitlines()[0]})") from None
 
 
-def batch_network(model: "keras.Model") -> Callable[[np.ndarray], np.ndarray]:
-    """From a batch of uint8 pictures to their encoded outputs."""
+def batch_network(model: "keras.Model") -> Callable[[np.ndarray], list[Output]]:
+    """From a batch of uint8 pictures to the output for each."""
     import tensorflow as tf
 
-    from ld_keras.models import encoded_output
+    from ld_keras.models import accept_any_size, encoded_outputs
 
-    encoded = encoded_output(model)
-    run = tf.function(lambda batch: encoded(tf.cast(batch, tf.float32), training=False)[..., 0])
-    return lambda batch: run(batch).numpy()
+    encoded = encoded_outputs(model)
+    accept_any_size(encoded)  # The description says which shapes it is given.
+    run = tf.function(lambda batch: tf.nest.flatten(encoded(tf.cast(batch, tf.float32), training=False)))
+    return lambda batch: list(map(Output, *(maps.numpy()[..., 0] for maps in run(batch))))
 
 
-def keras_network(model: "keras.Model") -> Callable[[np.ndarray], np.ndarray]:
+def keras_network(model: "keras.Model") -> Callable[[np.ndarray], Output]:
     network = batch_network(model)
     return lambda pixels: network(as_batch([pixels]))[0]
 

@@ -1,7 +1,7 @@
 """The curriculum as a Keras callback, for this project's fit loop and for `model.fit` on any network."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
@@ -18,7 +18,8 @@ class CurriculumCallback(keras.callbacks.Callback):
     """Advances the syllabus over a run of `steps` steps on labels of `label_size`.
 
     Labels are dilated inside the training step, by a variable's window. So a change takes effect on the very next
-    step, whatever the input pipeline has prefetched, and nothing is retraced.
+    step, whatever the input pipeline has prefetched, and nothing is retraced. Labels of one of `other_sizes` get a
+    window of the same share of their height.
 
         course = CurriculumCallback("A", label_size=(128, 416), steps=1500)
         model.compile("adam", course.loss(SILog()))
@@ -34,10 +35,11 @@ class CurriculumCallback(keras.callbacks.Callback):
         rule: Rule = "best",
         min_decrease: float = 0.9,
         steps_per_pass: int | None = None,
+        other_sizes: Sequence[tuple[int, int]] = (),
     ) -> None:
         super().__init__()
         self.pacer = Pacer(lessons(curriculum, label_size, steps), steps, rule, min_decrease, steps_per_pass)
-        self.filling = filling
+        self.filling, self._other_sizes = filling, other_sizes
         self._training = False
         self._window = tf.Variable(1, trainable=False, dtype=tf.int64)
         # Keras reports the epoch's running mean, and the rules need each step's own loss.
@@ -52,6 +54,9 @@ class CurriculumCallback(keras.callbacks.Callback):
     def dilate(self, labels: tf.Tensor) -> tf.Tensor:
         """The labels of the current syllabus while training; at any other time, the labels as they are."""
         size = self.pacer.lesson.syllabus.label_size
+        if (other := tuple(labels.shape[1:3])) in self._other_sizes:
+            scaled = tf.clip_by_value((2 * self._window * other[0] + size[0]) // (2 * size[0]), 1, min(other))
+            return dilate(labels, tf.where(self._window > 1, scaled, 1), self.filling)
         fits = (self._window == 1) | tf.reduce_all(tf.shape(labels)[1:3] == size)
         tf.debugging.Assert(
             fits, [f"the curriculum's label_size is {size}, but the labels have shape", tf.shape(labels)]

@@ -1,4 +1,4 @@
-"""From a sample to a training example: the paper's crop, flip, roll and colour, plus zoom and saturation."""
+"""From a sample to a training example: the paper's crop, flip, roll and colour, plus zoom, pitch and saturation."""
 
 from dataclasses import dataclass
 
@@ -22,7 +22,7 @@ class Framing:
 
     def whole_view(self, frame: Camera) -> Camera:
         """The network camera that takes in as much of the frame as it can: centred, or placed by `horizon`."""
-        frame = self._used(frame)
+        frame = self.used(frame)
         focal_px = covering_focal(frame, self.input_size)
         least, greatest = principal_point_range(frame, focal_px, self.input_size)
         cx, cy = ((least + greatest) / 2).tolist()
@@ -34,14 +34,14 @@ class Framing:
         """A training crop's camera. `position` is (x, y), each from 0 to 1 over the room that there is."""
         whole = self.whole_view(frame)
         focal_px = zoom * whole.fx
-        least, greatest = principal_point_range(self._used(frame), focal_px, self.crop_size)
+        least, greatest = principal_point_range(self.used(frame), focal_px, self.crop_size)
         middle = (least + greatest) / 2
         if self.horizon is not None:  # Zoom about the axis, as the runtime does for a longer lens.
             middle[1] = whole.horizon * self.crop_size[0] - 0.5
         cx, cy = np.clip(middle + (position - 0.5) * (least - greatest), least, greatest).tolist()
         return Camera(focal_px, focal_px, cx, cy, self.crop_size[1], self.crop_size[0])
 
-    def _used(self, frame: Camera) -> Camera:
+    def used(self, frame: Camera) -> Camera:
         if self.frame_crop is None:
             return frame
         height, width = min(self.frame_crop[0], frame.height), min(self.frame_crop[1], frame.width)
@@ -60,13 +60,16 @@ class Augmenter:
     vertical_shift: float = 1.0  # The share of the room above and below that a crop may use.
     colour_chance: float = 1.0
     saturation: float = 0.0  # It varies by this share; at 1, from grey to twice as vivid.
+    pitch_deg: float = 0.0  # The greatest turn of the camera, up or down.
 
     def __call__(self, sample: Sample, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """uint8 pixels, and labels in metres as the reference focal length would see them, both of the crop's size."""
         zoom, position = self.zoom ** rng.random(), 0.5 + (rng.random(2) - 0.5) * (1, self.vertical_shift)
         camera = self.framing.crop_view(sample.camera, zoom, position)
-        view = View(sample.camera, camera, rng.uniform(-self.roll_deg, self.roll_deg))
-        labels = move_labels(self._teachable(sample.depth_m), view)
+        roll_deg = rng.uniform(-self.roll_deg, self.roll_deg)
+        pitch_deg = rng.uniform(-self.pitch_deg, self.pitch_deg) if self.pitch_deg else 0
+        view = View(sample.camera, camera, roll_deg, pitch_deg)
+        labels = move_labels(self.label_window.keep(sample.depth_m) if self.label_window else sample.depth_m, view)
         labels[labels > self.max_depth_m] = 0
         labels *= np.float32(self.reference_focal_px / camera.fx)
         colour = self.colour if self.colour_chance == 1 or rng.random() < self.colour_chance else 0
@@ -78,11 +81,3 @@ class Augmenter:
             pixels = cv2.transform(pixels, (1 - to_grey) * np.eye(3) + to_grey / 3)
         pixels = cv2.LUT(pixels, np.clip(curves, 0, 255).round().astype(np.uint8)[None])
         return (pixels[:, ::-1], labels[:, ::-1]) if rng.random() < 0.5 else (pixels, labels)
-
-    def _teachable(self, depth_m: np.ndarray) -> np.ndarray:
-        if self.label_window is None:
-            return depth_m
-        left, top, right, bottom = np.round(np.multiply(self.label_window, depth_m.shape[::-1] * 2)).astype(int)
-        inside = np.zeros_like(depth_m)
-        inside[top:bottom, left:right] = depth_m[top:bottom, left:right]
-        return inside

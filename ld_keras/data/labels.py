@@ -47,5 +47,5 @@ def move_labels(depth_m: np.ndarray, view: View) -> np.ndarray:
         columns, rows = 2 * columns + np.float32(0.5), 2 * rows + np.float32(0.5)
     else:
         columns, rows, depths = label_points(depth_m)
-    moved = view.project(*view.frame.rays(columns, rows))
-    return depth_buffer(*moved, depths, (view.network.height, view.network.width))
+    x, y = view.frame.rays(columns, rows)
+    return depth_buffer(*view.project(x, y), depths * view.depth_ratio(y), (view.network.height, view.network.width))

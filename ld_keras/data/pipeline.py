@@ -1,12 +1,13 @@
 """Training batches through tf.data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
 
 from ld_keras.data.augment import Augmenter
 from ld_keras.data.sampling import Sampler
+from pi_runtime.shapes import Shape
 
 Example = tuple[np.ndarray, np.ndarray]  # Pixels and labels, as an Augmenter gives them.
 Examples = Callable[[np.random.Generator], Example]
@@ -17,25 +18,29 @@ def augmented(sampler: Sampler, augment: Augmenter) -> Examples:
 
 
 def batches(
-    examples: Examples,
-    size: tuple[int, int],
+    examples: Mapping[Shape, Examples],
     batch_size: int,
     steps: range,
     seed: int = 0,
     shard: tf.distribute.InputContext | None = None,
 ) -> tf.data.Dataset:
-    """(pixels, labels) for these steps: float32 RGB from 0 to 255, and metres of shape (batch, *size, 1)."""
+    """(pixels, labels) for these steps: float32 RGB from 0 to 255, and metres of shape (batch, *size, 1).
 
-    def example(rng: np.random.Generator) -> Example:
-        pixels, labels = examples(rng)
+    The steps take the sizes in turn.
+    """
+    sources = list(examples.values())
+
+    def example(rng: np.random.Generator, step: int) -> Example:
+        pixels, labels = sources[step % len(sources)](rng)
         return np.ascontiguousarray(pixels, np.float32), np.ascontiguousarray(labels[..., None])
 
+    size = next(iter(examples)) if len(examples) == 1 else (None, None)
     specs = [tf.TensorSpec((*size, channels)) for channels in (3, 1)]
     return seeded_batches(example, specs, batch_size, steps, seed, shard or tf.distribute.InputContext()).prefetch(2)
 
 
 def seeded_batches(
-    example: Callable[[np.random.Generator], Sequence[np.ndarray]],
+    example: Callable[[np.random.Generator, int], Sequence[np.ndarray]],
     specs: Sequence[tf.TensorSpec],
     batch_size: int,
     steps: range,
@@ -50,7 +55,7 @@ def seeded_batches(
 
     def numbered(number: int) -> Sequence[np.ndarray]:
         step, place = divmod(int(number), per_worker)
-        return example(np.random.default_rng([seed, step, shard.input_pipeline_id * per_worker + place]))
+        return example(np.random.default_rng([seed, step, shard.input_pipeline_id * per_worker + place]), step)
 
     def traced(number: tf.Tensor) -> tuple[tf.Tensor, ...]:
         arrays = tf.numpy_function(numbered, [number], [spec.dtype for spec in specs], stateful=False)

@@ -9,6 +9,10 @@ from ld_keras.data.scene import Box, Scene
 from pi_runtime import Camera, Mount
 
 _GROUND, _SKY = -1, -2
+_ROUGHNESS = {
+    **{"facade": 0.25, "paint": 0.1, "glass": 0.5, "foliage": 1.3},
+    **{"plaster": 0.1, "wood": 0.3, "fabric": 0.35, "planks": 0.25, "picture": 1.6},
+}
 _HAZE_M = 350.0
 _NOISE = np.random.default_rng(0).random((64, 64), np.float32)
 
@@ -74,10 +78,13 @@ def _shade(
 
     boxes = (*scene.boxes, Box((0, 0, 0), (0, 0, 0), scene.verge), Box((0, 0, 0), (0, 0, 0), scene.verge))
     colour = np.array([box.colour for box in boxes], np.float32)[hit]  # The two extras stand for sky and ground.
-    roughness = {"facade": 0.25, "paint": 0.1, "glass": 0.5, "foliage": 1.3}
-    contrast = np.array([roughness[box.material] for box in boxes], np.float32)[hit]
+    contrast = np.array([_ROUGHNESS[box.material] for box in boxes], np.float32)[hit]
     is_wall = np.array([box.material == "facade" for box in boxes])[hit] & (face != 1)
     colour[is_wall & (np.abs(u % 2.6 - 1.3) < 0.6) & (np.abs(v % 3 - 1.7) < 0.7)] = (0.15, 0.2, 0.27)
+    is_planks = np.array([box.material == "planks" for box in boxes])[hit]
+    plank = np.floor(x[is_planks] / 0.14)
+    tone = _NOISE[plank.astype(int) % 64, np.floor(z[is_planks] / 1.2 + 0.37 * plank).astype(int) % 64]
+    colour[is_planks] *= 0.85 + 0.3 * tone[:, None]
 
     ground, from_edge = hit == _GROUND, np.abs(x) - scene.road_half_width_m
     contrast[ground] = 0.45

@@ -1,7 +1,7 @@
 """The one kind of sample that every reader yields, and the data set that holds them."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -43,6 +43,13 @@ class Window(NamedTuple):
     right: float
     bottom: float
 
+    def keep(self, depth_m: np.ndarray) -> np.ndarray:
+        """The labels that lie inside."""
+        left, top, right, bottom = np.round(np.multiply(self, depth_m.shape[::-1] * 2)).astype(int)
+        inside = np.zeros_like(depth_m)
+        inside[top:bottom, left:right] = depth_m[top:bottom, left:right]
+        return inside
+
 
 @dataclass(frozen=True)
 class Dataset:
@@ -56,6 +63,8 @@ class Dataset:
     missing_val: Sequence[str] = ()
     unused: Sequence[Frame] = ()  # In neither part: a gap in time, or more validation frames than are needed.
     is_test_set: bool = False  # Published for testing, so all that a model has not trained on is scored.
+    # Not None where the layout states no split, so that we make one. It names any recordings that must be held out.
+    held_out: Collection[str] | None = None
     simulated: bool = False
     notes: tuple[str, ...] = ()  # What a report on this data must say.
 

@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-Material = Literal["facade", "paint", "glass", "foliage"]
+Material = Literal["facade", "paint", "glass", "foliage", "plaster", "wood", "fabric", "planks", "picture"]
 STREET_LENGTH_M = 140.0
 
 
@@ -54,7 +54,7 @@ def random_scene(seed: int) -> Scene:
     )
 
 
-def _standing(x: tuple[float, float], z: tuple[float, float], up: tuple[float, float]) -> tuple[tuple, tuple]:
+def standing(x: tuple[float, float], z: tuple[float, float], up: tuple[float, float]) -> tuple[tuple, tuple]:
     """A box's corners from its extent across and along the street, and its heights above the ground."""
     return (min(x), -up[1], z[0]), (max(x), -up[0], z[1])
 
@@ -66,7 +66,7 @@ def _buildings(rng: np.random.Generator, side: int, half_width: float) -> list[B
         length = rng.uniform(8, 26)
         if rng.random() < density:
             front = side * (half_width + setback + rng.uniform(0, 3))
-            corners = _standing((front, front + side * 12), (z, z + length), (0, 3 * rng.integers(1, 6) + 0.6))
+            corners = standing((front, front + side * 12), (z, z + length), (0, 3 * rng.integers(1, 6) + 0.6))
             colour = rng.uniform(0.4, 0.9) * rng.uniform([0.85, 0.7, 0.6], 1)
             boxes.append(Box(*corners, tuple(colour), "facade"))
         z += length + rng.exponential(3)
@@ -79,11 +79,11 @@ def _kerbside(rng: np.random.Generator, side: int, half_width: float) -> list[Bo
     while z < 80:
         x, kind = side * (half_width + rng.uniform(0.5, 2)), rng.random()
         if kind < 0.3:
-            boxes.append(Box(*_standing((x - 0.1, x + 0.1), (z, z + 0.2), (0, rng.uniform(3, 7))), (0.45, 0.45, 0.5)))
+            boxes.append(Box(*standing((x - 0.1, x + 0.1), (z, z + 0.2), (0, rng.uniform(3, 7))), (0.45, 0.45, 0.5)))
         elif kind < 0.55:
             reach, green = rng.uniform(1, 2), tuple(rng.uniform([0.1, 0.3, 0.05], [0.3, 0.5, 0.2]))
-            crown = _standing((x - reach, x + reach), (z - reach, z + reach), (2.5, 2.5 + 2 * reach))
-            boxes.append(Box(*_standing((x - 0.2, x + 0.2), (z - 0.2, z + 0.2), (0, 2.5)), (0.3, 0.2, 0.12)))
+            crown = standing((x - reach, x + reach), (z - reach, z + reach), (2.5, 2.5 + 2 * reach))
+            boxes.append(Box(*standing((x - 0.2, x + 0.2), (z - 0.2, z + 0.2), (0, 2.5)), (0.3, 0.2, 0.12)))
             boxes.append(Box(*crown, green, "foliage"))
         else:
             boxes += _vehicle(rng, side * (half_width + 0.3), z)
@@ -98,13 +98,13 @@ def _vehicle(rng: np.random.Generator, x: float, z: float) -> list[Box]:
     paint = tuple(rng.uniform(0.1, 0.95) * rng.uniform(0.35, 1, 3) ** rng.choice([0.1, 1]))
     body, cabin, along = (x - half, x + half), (x - half + 0.1, x + half - 0.1), (z + 0.5, z + length - 1.1)
     wheels = [
-        Box(*_standing((edge - 0.13, edge + 0.13), (axle, axle + 0.65), (0, 0.5)), (0.05, 0.05, 0.05))
+        Box(*standing((edge - 0.13, edge + 0.13), (axle, axle + 0.65), (0, 0.5)), (0.05, 0.05, 0.05))
         for edge in (x - half + 0.1, x + half - 0.1)
         for axle in (z + 0.4, z + length - 1.1)
     ]
     return [
-        Box(*_standing(body, (z, z + length), (0.25, 0.62 * roof)), paint),
-        Box(*_standing(cabin, along, (0.62 * roof, roof - 0.08)), (0.12, 0.16, 0.2), "glass"),
-        Box(*_standing(cabin, along, (roof - 0.08, roof)), paint),
+        Box(*standing(body, (z, z + length), (0.25, 0.62 * roof)), paint),
+        Box(*standing(cabin, along, (0.62 * roof, roof - 0.08)), (0.12, 0.16, 0.2), "glass"),
+        Box(*standing(cabin, along, (roof - 0.08, roof)), paint),
         *wheels,
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ld_keras.data.readers import kitti, lists, manifest, nyu, recordings, rgbd, tfds
@@ -9,9 +10,19 @@ from ld_keras.data.readers.manifest import ManifestFile
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset
 from ld_keras.data.simulator import simulated_streets
+from ld_keras.data.splitting import split
 from pi_runtime import InputError
+from pi_runtime.capture.video import VIDEO_SUFFIXES
+from pi_runtime.images import IMAGE_SUFFIXES
 
 SIMULATOR = "simulator"
+
+_NOT_A_DATA_SET = {
+    **dict.fromkeys(VIDEO_SUFFIXES, "a video has no depth labels; give it as UNLABELLED, with a TEACHER"),
+    **dict.fromkeys(IMAGE_SUFFIXES, "one picture is not a data set"),
+    **dict.fromkeys((".bag", ".mcap", ".db3"), "a ROS bag cannot be read; write its frames to files first"),
+    **dict.fromkeys((".zip", ".tar", ".tgz", ".gz", ".7z"), "an archive must be unpacked first"),
+}
 
 # The first that recognises a folder reads it.
 _READERS: tuple[Callable[[Tree], Dataset | None], ...] = (
@@ -32,16 +43,39 @@ def is_path(source: str) -> bool:
 
 
 def open_dataset(
-    source: str | Path, unit_m: float | None = None, train_list: str | None = None, val_list: str | None = None
+    source: str | Path,
+    unit_m: float | None = None,
+    train_list: str | None = None,
+    val_list: str | None = None,
+    as_in_format_1: bool = False,
 ) -> Dataset:
-    """A folder as it was downloaded, a dataset.yaml, a list of validation frames, `tfds:NAME` or `simulator`."""
+    """A folder as it was downloaded, a dataset.yaml, a list of validation frames, `tfds:NAME` or `simulator`.
+
+    `as_in_format_1` is for a run stored in that format, which must keep the split and the cameras that it began with.
+    Its lists had central principal points and recordings named by full paths, and we held out by another rule.
+    """
     if source == SIMULATOR:
         return simulated_streets()
     path = Path(source).expanduser() if is_path(str(source)) else tfds.prepare(str(source).removeprefix(tfds.PREFIX))
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     path = path.resolve()
-    dataset = _read_folder(path, unit_m, train_list, val_list) if path.is_dir() else _read_file(path, unit_m)
+    read_lists = partial(lists.read_lists, as_in_format_1=as_in_format_1)
+    if path.is_dir():
+        dataset = _read_folder(path, unit_m, train_list, val_list, read_lists)
+    elif path.suffix.lower() in _NOT_A_DATA_SET:
+        raise InputError(
+            f"{path}: {_NOT_A_DATA_SET[path.suffix.lower()]}. "
+            "DATA is a folder of pictures with depth labels (docs/data.md)"
+        )
+    elif path.suffix.lower() == ".mat":
+        dataset = nyu.read_labelled(path)
+    elif path.suffix.lower() in (".yaml", ".yml"):
+        dataset = _read_described(path, unit_m)
+    else:
+        dataset = read_lists(path.parent, None, path, unit_m)
+    if dataset.held_out is not None:
+        dataset = split(dataset, as_in_format_1)
     notes = dataset.notes
     if missing := [*dataset.missing_train, *dataset.missing_val]:
         notes += (f"{len(missing)} frames are left out because a file is missing, such as {Path(missing[0]).name}.",)
@@ -49,17 +83,15 @@ def open_dataset(
     return replace(dataset, name=dataset.name or name, notes=notes)
 
 
-def _read_file(path: Path, unit_m: float | None) -> Dataset:
-    if path.suffix.lower() == ".mat":
-        return nyu.read_labelled(path)
-    if path.suffix.lower() in (".yaml", ".yml"):
-        described = ManifestFile(path, unit_m)
-        dataset = tfds.read_prepared(Tree(described.root), described) or recordings.read_recordings(described)
-        return replace(dataset, name=dataset.name or described.root.resolve().name)
-    return lists.read_lists(path.parent, None, path, unit_m)
+def _read_described(path: Path, unit_m: float | None) -> Dataset:
+    described = ManifestFile(path, unit_m)
+    dataset = tfds.read_prepared(Tree(described.root), described) or recordings.read_recordings(described)
+    return replace(dataset, name=dataset.name or described.root.resolve().name)
 
 
-def _read_folder(folder: Path, unit_m: float | None, train_list: str | None, val_list: str | None) -> Dataset:
+def _read_folder(
+    folder: Path, unit_m: float | None, train_list: str | None, val_list: str | None, read_lists: Callable[..., Dataset]
+) -> Dataset:
     here = {path.name.lower(): path for path in folder.iterdir()}
     train = Path(train_list) if train_list else here.get("train.txt")
     val = Path(val_list) if val_list else here.get("val.txt")
@@ -71,9 +103,9 @@ def _read_folder(folder: Path, unit_m: float | None, train_list: str | None, val
                     f"{described.path}: beside lists, which give camera and split, it may only have the unit"
                 )
             unit_m = described.unit_m
-        return lists.read_lists(folder, train, val, unit_m)
+        return read_lists(folder, train, val, unit_m)
     if manifest.NAME in here:
-        return _read_file(here[manifest.NAME], unit_m)
+        return _read_described(here[manifest.NAME], unit_m)
     tree = Tree(folder)
     for read in _READERS:
         if dataset := read(tree):

@@ -1,10 +1,11 @@
 """Training and validation frames that cannot leak into each other."""
 
+import hashlib
 import itertools
 import os
 import re
-from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
@@ -19,6 +20,9 @@ MAX_VAL_FRAMES = 500  # Of our own splits: more would slow validation and tell n
 GAP_SHARE = 0.05  # Of a single recording, left out between its two parts: neighbouring frames are near copies.
 
 _ROLE_FOLDER = re.compile(r"(rgb|colou?r|images?|imgs?|left|right|data|cam(era)?)_?\d*", re.IGNORECASE)
+_VALIDATION_FOLDER = re.compile(r"(^|/)(val|valid|validation|eval)(/|$)", re.IGNORECASE)
+_TEST_FOLDER = re.compile(r"(^|/)test(ing)?(/|$)", re.IGNORECASE)
+_MOST_HELD_OUT = 2 / 3
 
 Item = TypeVar("Item")
 
@@ -43,14 +47,45 @@ def recording_of(folder: str) -> str:
     return "/".join(part for part in folder.split("/") if not _ROLE_FOLDER.fullmatch(part)) or "."
 
 
-def split(dataset: Dataset, held_out: Collection[str] = ()) -> Dataset:
+def split(dataset: Dataset, as_in_format_1: bool = False) -> Dataset:
     """Move some of `train`, in which each recording is in time order, to `val`. With too few frames, all of it."""
-    train, unused, val = _divide(dataset.train, VAL_SHARE, held_out)
+    frames, never_used = dataset.train, []
+    sizes = Counter(frame.recording for frame in frames)
+    chosen = sizes.keys() & (dataset.held_out or ())
+    if not chosen and len(sizes) > 1 and not as_in_format_1:
+        stated, tests = (set(filter(words.search, sizes)) for words in (_VALIDATION_FOLDER, _TEST_FOLDER))
+        chosen = stated or tests
+        if chosen and sizes.keys() - stated - tests:
+            never_used = [frame for frame in frames if frame.recording in tests - chosen]
+            frames = [frame for frame in frames if frame.recording not in tests - chosen]
+        else:
+            chosen = _each_by_its_name(sizes)
+    train, unused, val = _divide(frames, VAL_SHARE, chosen)
+    unused += never_used
     kept = spread(val, MAX_VAL_FRAMES)
     kept_ids = set(map(id, kept))
     return replace(
         dataset, train=train, val=kept, unused=unused + [frame for frame in val if id(frame) not in kept_ids]
     )
+
+
+def _each_by_its_name(sizes: Mapping[str, int]) -> set[str]:
+    """Recordings to hold out. Another that is added later moves none of them, nor any of the rest.
+
+    The first by name is always one, so that there is one. Only where they would leave under a third of the frames to
+    train on do the largest go back.
+    """
+    first = min(sizes, key=natural_order)
+    chosen = [name for name in sizes if name == first or _uniform(name) < VAL_SHARE]
+    chosen.sort(key=sizes.__getitem__)
+    while chosen and sum(sizes[name] for name in chosen) > _MOST_HELD_OUT * sum(sizes.values()):
+        chosen.pop()
+    return set(chosen) or {min(sizes, key=sizes.__getitem__)}
+
+
+def _uniform(name: str) -> float:
+    """From 0 to 1. A CRC would not do: those of names that differ in one digit are related."""
+    return int.from_bytes(hashlib.sha256(name.encode(errors="replace")).digest()[:4]) / 2**32
 
 
 def two_levels(dataset: Dataset) -> tuple[Dataset, Dataset]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ld_keras.data.labels import label_points
-from ld_keras.data.sample import Sample
+from ld_keras.data.sample import Sample, Window
 from pi_runtime import Camera, InputError
 from pi_runtime.camera import ray_angles_deg
 from pi_runtime.description import TrustedRegion
@@ -25,13 +25,14 @@ class Survey:
     # Over the frame, whatever its size: the baseline to beat. Averaged in log depth, which makes it the harder one.
     mean_depth_m: np.ndarray
     typical_depth_m: float  # The geometric mean.
+    nearest_m: float  # Strays aside.
 
 
-def survey(samples: Iterable[Sample], max_depth_m: float) -> Survey:
-    cameras, extents, log_means = [], [], []
+def survey(samples: Iterable[Sample], max_depth_m: float, label_window: Window | None) -> Survey:
+    cameras, extents, log_means, nearest = [], [], [], []
     totals, counts = np.zeros((2, _MEAN_MAP_SIZE[0] * _MEAN_MAP_SIZE[1]))
     for sample in samples:
-        columns, rows, depths = label_points(sample.depth_m)
+        columns, rows, depths = label_points(label_window.keep(sample.depth_m) if label_window else sample.depth_m)
         kept = np.flatnonzero(depths <= max_depth_m)
         if not kept.size:
             continue
@@ -42,6 +43,7 @@ def survey(samples: Iterable[Sample], max_depth_m: float) -> Survey:
         cameras.append(camera)
         extents.append((-azimuth.min(), azimuth.max(), -elevation.min(), elevation.max()))
         log_means.append(np.log(depths).mean())
+        nearest.append(np.quantile(depths, 0.01))
         cell_row = ((rows + 0.5) * _MEAN_MAP_SIZE[0] / camera.height).astype(int)
         cells = cell_row * _MEAN_MAP_SIZE[1] + ((columns + 0.5) * _MEAN_MAP_SIZE[1] / camera.width).astype(int)
         totals += np.bincount(cells, np.log(depths), totals.size)
@@ -55,4 +57,5 @@ def survey(samples: Iterable[Sample], max_depth_m: float) -> Survey:
         trusted=TrustedRegion((-left, right), (-bottom, top)),
         mean_depth_m=np.exp(mean).reshape(_MEAN_MAP_SIZE).astype(np.float32),
         typical_depth_m=float(np.exp(np.mean(log_means))),
+        nearest_m=float(min(nearest)),
     )

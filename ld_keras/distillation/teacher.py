@@ -12,6 +12,7 @@ from ld_keras.model_file import batch_network, load_keras, model_path
 from pi_runtime import Camera, InputError
 from pi_runtime.decoding import Decoder
 from pi_runtime.description import read_description
+from pi_runtime.network import Output
 
 
 class Teacher:
@@ -22,7 +23,10 @@ class Teacher:
         if self.path.suffix != ".keras":
             raise InputError(f"{self.path}: a teacher is a run or a .keras file")
         self.description = read_description(self.path)
-        self._decoder = lru_cache(maxsize=8)(partial(Decoder, self.description))
+        self._decoder = lru_cache(maxsize=8)(partial(Decoder, self.description, size="large"))
+        self._own_decoder = lru_cache(maxsize=8)(
+            lambda view: Decoder(self.description.fixed_at((view.height, view.width)), view)
+        )
 
     def check_suits(self, dataset: Dataset, max_depth_m: float) -> None:
         if max_depth_m > (farthest_m := self.description.depth_range_m[1]):
@@ -42,13 +46,14 @@ class Teacher:
             rgb = _cut_to_shape(rgb, self.description.reference)
             camera = self.description.reference.resized(rgb.shape[1], rgb.shape[0])
         view = self._decoder(camera).view
-        pixels, decoder = view.fit(rgb), self._decoder(view.network)
+        pixels = view.fit(rgb)
         straight, mirrored = self._network(np.array([pixels, pixels[:, ::-1]]))
-        metres = decoder.enlarge(decoder.trusted_metres((straight + mirrored[:, ::-1]) / 2))
+        decoder = self._own_decoder(view.network)
+        metres = decoder.enlarge(decoder.trusted_metres((straight.encoded + mirrored.mirrored().encoded) / 2))
         return Sample(pixels, np.nan_to_num(metres, nan=0), view.network, recording="")
 
     @cached_property
-    def _network(self) -> Callable[[np.ndarray], np.ndarray]:
+    def _network(self) -> Callable[[np.ndarray], list[Output]]:
         return batch_network(load_keras(self.path)[0])
 
 

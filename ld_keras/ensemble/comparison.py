@@ -112,6 +112,7 @@ def _uncertainty(runs: Sequence[Run], dataset: Dataset, folder: Path, cache: Pat
         members, model = Members(run.folder), opened(run, cache)
         found.append({"members": [row["model"] for row in run.report()["members"]], **examine(members, model, dataset)})
     samples = [sample for _, sample in readable(spread(dataset.val, 4), [])]
-    draw_disagreement(folder / "disagreement.png", samples, Predictor(model), members.disagreement)
+    predict = Predictor(model)
+    draw_disagreement(folder / "disagreement.png", samples, lambda sample: predict(sample).metres, members.disagreement)
     draw_sparsification(folder / "sparsification.png", found)
     return found

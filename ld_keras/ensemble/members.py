@@ -18,6 +18,7 @@ from pi_runtime.files import write_json
 FORMAT_VERSION = 1
 # They say where things are, which differs between machines, or how often to look, which changes no weight.
 _NOT_IDENTITY = {
+    "format_version",
     "data",
     "train_list",
     "val_list",

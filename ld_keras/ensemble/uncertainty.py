@@ -61,7 +61,7 @@ def examine(members: Members, ensemble: TrainedModel, dataset: Dataset) -> dict[
         if mask.any():
             labels = sample.depth_m[mask]
             log_errors = np.log(members.metres(sample.rgb, sample.camera)[:, mask] / labels)
-            errors = np.abs(predict(sample)[mask] - labels) / labels
+            errors = np.abs(predict(sample).metres[mask] - labels) / labels
             curves.append([sparsification(errors, log_errors.std(axis=0)), sparsification(errors, errors)])
             means.append(log_errors.mean(axis=1))
             products.append(log_errors @ log_errors.T / labels.size)

@@ -27,8 +27,8 @@ def format_report(report: dict[str, Any], beside: dict[str, dict[str, Any]] | No
     alignment = "scale aligned by the median" if report["median_aligned"] else "no scale alignment"
     return "\n".join(
         [
-            f"Model: {report['model']}, {report['parameters']:,} parameters, {report['gmac']:.3g} GMAC, "
-            f"trained on {report['trained_on']}",
+            f"Model: {report['model']} at size {report['size']}, {report['parameters']:,} parameters, "
+            f"{report['gmac']:.3g} GMAC, trained on {report['trained_on']}",
             f"Data: {report['data']}, {report['frames_scored']} frames scored, {report['frames_skipped']} skipped "
             f"({len(report['unreadable_frames'])} unreadable, {report['frames_missing']} missing, "
             "the rest without labels)",
@@ -39,6 +39,17 @@ def format_report(report: dict[str, Any], beside: dict[str, dict[str, Any]] | No
             score_table(rows),
             "",
             tabulate(bands, ["distance", "labels", "AbsRel", "RMSE"], floatfmt=".3f"),
+            *([f"\n{_stated_error(report['relative_error'])}"] if report["relative_error"] else []),
             *(f"\n{note}" for note in report["notes"]),
         ]
+    )
+
+
+def _stated_error(errors: dict[str, Any]) -> str:
+    rows = [[kind, errors[kind], *errors[f"{kind}_by_fifth"]] for kind in ("stated", "real")]
+    table = tabulate(rows, ["relative error", "all pixels", "best fifth", "2", "3", "4", "worst fifth"], floatfmt=".3f")
+    best, *_, worst = errors["real_by_fifth"]
+    return (
+        f"{table}\nThe real error is {errors['real'] / errors['stated']:.2f} times the stated one. "
+        f"The fifth of pixels stated worst has {worst / max(best, 1e-9):.1f} times the error of the best fifth."
     )

@@ -3,9 +3,10 @@
 import itertools
 import logging
 import math
-from collections.abc import Iterator, Sequence
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -13,12 +14,15 @@ from tqdm import tqdm
 
 from ld_keras.data.checks import RangeTally
 from ld_keras.data.sample import Dataset, Frame, Sample, name_hash
+from ld_keras.data.splitting import recording_of
 from ld_keras.evaluation.metrics import HEADINGS, averaged, depth_metrics
 from ld_keras.evaluation.protocols import MIN_DEPTH_M, PROTOCOLS
+from ld_keras.evaluation.stated_error import ErrorTally
 from ld_keras.model_file import TrainedModel
 from pi_runtime import InputError
 from pi_runtime.decoding import Decoder
 from pi_runtime.description import Description
+from pi_runtime.shapes import Size
 
 logger = logging.getLogger(__name__)
 
@@ -26,21 +30,29 @@ REPORT_FORMAT_VERSION = 1
 _BAND_EDGES_M = (0, 1, 2, 5, 10, 20, 40, 80, math.inf)
 
 
+class Prediction(NamedTuple):
+    metres: np.ndarray
+    relative_error: np.ndarray | None
+
+
 class Predictor:
     """Depth for every pixel of a sample: unmasked, and extended past the view's edges."""
 
-    def __init__(self, model: TrainedModel, flip: bool = False) -> None:
+    def __init__(self, model: TrainedModel, flip: bool = False, size: Size = "medium") -> None:
         self._network, self._flip = model.network, flip
-        self.decoder = lru_cache(maxsize=8)(partial(Decoder, model.description))
+        self.decoder = lru_cache(maxsize=8)(partial(Decoder, model.description, size=size))
 
-    def __call__(self, sample: Sample) -> np.ndarray:
+    def __call__(self, sample: Sample) -> Prediction:
         decoder = self.decoder(sample.camera)
         pixels = decoder.view.fit(sample.rgb)
-        coarse = decoder.extended_metres(self._network(pixels))
+        outputs = [self._network(pixels)]
         if self._flip:
-            mirrored = self._network(np.ascontiguousarray(pixels[:, ::-1]))[:, ::-1]
-            coarse = (coarse + decoder.extended_metres(np.ascontiguousarray(mirrored))) / 2
-        return decoder.enlarge(coarse)
+            outputs.append(self._network(np.ascontiguousarray(pixels[:, ::-1])).mirrored())
+        metres = [decoder.extended_metres(each.encoded) for each in outputs]
+        errors = [decoder.extended_error(each.log_spread) for each in outputs if each.log_spread is not None]
+        return Prediction(
+            decoder.enlarge(np.mean(metres, axis=0)), decoder.enlarge(np.mean(errors, axis=0)) if errors else None
+        )
 
 
 def evaluate(
@@ -50,22 +62,27 @@ def evaluate(
     flip: bool = False,
     align: bool = False,
     range_m: float | None = None,
+    size: Size = "medium",
+    observe: Callable[[np.ndarray], None] | None = None,
 ) -> dict[str, Any]:
     """The report on `dataset.val`. Metrics are taken per image and averaged; the distance bands pool pixels.
 
     `range_m` stands in for the model's range under a protocol that has none, so that two models can be compared.
+    `observe` is given each frame's predicted metres at its scored pixels.
     """
     name, description = protocol or dataset.protocol, model.description
-    rules, predict = PROTOCOLS[name], Predictor(model, flip)
+    size = description.size_for(size)
+    rules, predict = PROTOCOLS[name], Predictor(model, flip, size)
     max_depth_m = rules.max_depth_m or range_m or description.depth_range_m[1]
     scores, baseline, unreadable = [], [], list[str]()
-    tally = RangeTally(max_depth_m)
+    tally, errors = RangeTally(max_depth_m), ErrorTally()
     bands, outside_view = np.zeros((3, len(_BAND_EDGES_M) - 1)), 0
     for frame, sample in readable(dataset.val, unreadable):
         tally.add(frame, sample.depth_m[sample.depth_m > 0])
         if not (mask := rules.scored(sample.depth_m, max_depth_m)).any():
             continue
-        labels, predicted = sample.depth_m[mask], predict(sample)[mask]
+        metres, relative_error = predict(sample)
+        labels, predicted = sample.depth_m[mask], metres[mask]
         if not np.isfinite(predicted).all():
             raise InputError(f"{frame.name}: the model's output is not finite")
         mean_map = cv2.resize(model.mean_depth_m, mask.shape[::-1])[mask]
@@ -75,6 +92,10 @@ def evaluate(
         scores.append(depth_metrics(labels, predicted))
         baseline.append(depth_metrics(labels, mean_map))
         bands += _band_sums(labels, predicted)
+        if relative_error is not None:
+            errors.add(relative_error[mask], np.abs(predicted - labels) / labels)
+        if observe:
+            observe(predicted)
         decoder = predict.decoder(sample.camera)
         outside_view += int((decoder.enlarge(decoder.in_view.astype(np.float32))[mask] < 0.5).sum())
     tally.check()
@@ -85,10 +106,12 @@ def evaluate(
         **averaged(scores),
         "mean_depth_baseline": averaged(baseline),
         "by_distance": _band_rows(bands, max_depth_m),
+        "relative_error": errors.report(),
         "model": description.model,
+        "size": size,
         "precision": description.precision,
         "parameters": description.parameters,
-        "gmac": description.gmac,
+        "gmac": description.gmac_at((decoder.view.network.height, decoder.view.network.width)),
         "trained_on": description.training_data,
         "data": dataset.name,
         "simulated": dataset.simulated,
@@ -108,15 +131,18 @@ def evaluate(
 def unseen(frames: Sequence[Frame], description: Description) -> list[Frame]:
     """The frames of recordings that the model has not trained on."""
     seen = set(description.training_recordings)
-    return [frame for frame in frames if name_hash(frame.recording) not in seen]
+
+    def names(frame: Frame) -> tuple[str, str]:
+        """A model of format 1 has the second for a list's frames."""
+        return frame.recording, recording_of(posixpath.dirname(frame.name))
+
+    return [frame for frame in frames if seen.isdisjoint(map(name_hash, names(frame)))]
 
 
 def leaked(dataset: Dataset, description: Description) -> list[Frame]:
     """The validation frames of recordings that the model has trained on, unless this data set splits them in time."""
-    seen, split_in_time = set(description.training_recordings), {frame.recording for frame in dataset.train}
-    return [
-        frame for frame in dataset.val if name_hash(frame.recording) in seen and frame.recording not in split_in_time
-    ]
+    new, split_in_time = set(map(id, unseen(dataset.val, description))), {frame.recording for frame in dataset.train}
+    return [frame for frame in dataset.val if id(frame) not in new and frame.recording not in split_in_time]
 
 
 def _leak_notes(dataset: Dataset, description: Description) -> list[str]:

@@ -2,5 +2,7 @@
 #   make train FROM=street DATA=my-recordings
 # About 2 minutes on two cores for `pi`. It prints the held-out score before and after.
 steps: 400
-learning_rate: 1.0e-3
+learning_rate: 2.0e-4
+pitch_deg: 4
+fixed_norm_share: 1
 validate_every: 200

@@ -2,7 +2,6 @@
 #   make train RECIPE=street DATA=folder
 # About 6 minutes on two cores. From 200 KITTI frames, expect AbsRel near 0.19 on other drives.
 model: pi
-input_size: [128, 416]
 max_depth_m: 80
 steps: 1200
 vertical_shift: 0.25

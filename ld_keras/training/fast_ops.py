@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
 
 import keras
 import tensorflow as tf
 
-from ld_keras.models import batch_norms, learning_layers
+from ld_keras.models import batch_norms, calls_replaced, learning_layers
 
 
 @contextmanager
@@ -15,13 +14,8 @@ def fast_ops(model: keras.Model) -> Iterator[None]:
     norms = [norm for norm in batch_norms(model) if not norm.synchronized]  # The fused op sees only its own device.
     wide = filter(_is_plain_5x5, learning_layers(model, keras.layers.DepthwiseConv2D))
     calls: dict[keras.Layer, Callable] = dict.fromkeys(norms, _normalised) | dict.fromkeys(wide, _convolved)
-    for layer, call in calls.items():
-        layer.call = partial(call, layer)
-    try:
+    with calls_replaced(calls):
         yield
-    finally:
-        for layer in calls:
-            del layer.call
 
 
 def _normalised(norm: keras.layers.BatchNormalization, x: tf.Tensor, training: bool, **_: object) -> tf.Tensor:

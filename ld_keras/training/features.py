@@ -15,6 +15,7 @@ from ld_keras.models.frozen import after_frozen_parts, frozen_parts
 from ld_keras.models.head import ENCODED
 from pi_runtime import InputError
 from pi_runtime.files import written_whole
+from pi_runtime.network import Output
 
 _PICTURES_AT_ONCE = 4
 
@@ -59,15 +60,15 @@ class CachedPart:
         return paths
 
 
-def cached_network(model: keras.Model, folder: Path) -> Callable[[np.ndarray], np.ndarray]:
+def cached_network(model: keras.Model, folder: Path) -> Callable[[np.ndarray], Output]:
     """As `keras_network`, for pictures that are scored more than once."""
     parts = {CachedPart(part, folder, "float32"): used for part, used in frozen_parts(model).items()}
     rest = after_frozen_parts(model, ENCODED)
     run = tf.function(lambda *maps: rest(maps, training=False)[0, :, :, 0], autograph=False)
 
-    def network(pixels: np.ndarray) -> np.ndarray:
+    def network(pixels: np.ndarray) -> Output:
         maps = [x for part, used in parts.items() for x in fetch(part.files([pixels])[0], used)]
-        return run(*(as_batch([x]) for x in maps)).numpy()
+        return Output(run(*(as_batch([x]) for x in maps)).numpy())
 
     return network
 

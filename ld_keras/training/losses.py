@@ -7,6 +7,7 @@ from ld_keras.curriculum.dilation import labelled
 
 _SCALE_INVARIANCE = 0.85
 _GRADIENT_GAPS_PX = (4, 16)
+_LEAST_SPREAD = 0.002
 
 
 def silog(labels_m: tf.Tensor, predicted_m: tf.Tensor) -> tf.Tensor:
@@ -44,6 +45,19 @@ def gradient_mismatch(labels_m: tf.Tensor, predicted_m: tf.Tensor) -> tf.Tensor:
         changes = tf.reduce_sum(down, (1, 2, 3)) + tf.reduce_sum(across, (1, 2, 3))
         total += tf.math.divide_no_nan(changes, tf.reduce_sum(k, (1, 2, 3)))
     return 10 * total
+
+
+def spread_likelihood(labels_m: tf.Tensor, predicted_m: tf.Tensor, log_spread: tf.Tensor) -> tf.Tensor:
+    """Each image's negative log likelihood of its log errors, under a Laplace distribution of the stated spread.
+
+    It is least where the spread is the mean |log error|. It never moves the depth, which could excuse its hard pixels.
+    """
+    error, count = _log_error(labels_m, tf.stop_gradient(predicted_m))
+    log_spread = tf.image.resize(log_spread, tf.shape(labels_m)[1:3])
+    # The floor bounds the gradient where a confident pixel is wrong.
+    spread = tf.exp(log_spread) + _LEAST_SPREAD
+    each = tf.where(labelled(labels_m), tf.abs(error) / spread + tf.math.log(spread), 0.0)
+    return tf.math.divide_no_nan(tf.reduce_sum(each, (1, 2, 3)), count)
 
 
 def _log_error(labels_m: tf.Tensor, predicted_m: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:

@@ -7,11 +7,11 @@ from pathlib import Path
 import keras
 
 from ld_keras import models
-from ld_keras.model_file import load_keras, model_path
+from ld_keras.model_file import BUNDLED_WEIGHTS, load_keras, model_path
 from ld_keras.training.devices import Devices
 from ld_keras.training.recipe import Recipe
 from pi_runtime import InputError
-from pi_runtime.description import Description
+from pi_runtime.description import Description, read_description
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,18 @@ class Start:
 
 def check_buildable(recipe: Recipe) -> None:
     pretrained = not recipe.init_from and (recipe.encoder_file or recipe.pretrained)
-    if not models.architecture(recipe.model, pretrained, recipe.width).frozen_encoder and recipe.cached_views:
+    architecture = models.architecture(recipe.model, pretrained, recipe.width)
+    if recipe.cached_views and not architecture.frozen_encoder:
         raise InputError(f"cached_views is for a model with a frozen encoder, and that of {recipe.model} learns")
+    if recipe.other_sizes and not architecture.any_size:
+        able = " and ".join(name for name, each in models.MODELS.items() if each.any_size)
+        raise InputError(f"other_sizes is for {able}; {recipe.model} trains at one size")
+
+
+def began_from_earlier_indoor(recipe: Recipe) -> bool:
+    """When runs had format 1, `indoor` was a `pi`. The run's checkpoint has its weights; we keep its description."""
+    source = str(BUNDLED_WEIGHTS.resolve() / "indoor.keras")
+    return recipe.format_version == 1 and recipe.model == "pi" and recipe.init_from == source
 
 
 def single_start(recipe: Recipe, typical_depth_m: float) -> Start:
@@ -34,6 +44,8 @@ def single_start(recipe: Recipe, typical_depth_m: float) -> Start:
         return models.build(recipe.model, size, pretrained, recipe.max_depth_m, recipe.width)
 
     check_buildable(recipe)
+    if began_from_earlier_indoor(recipe):
+        return Start(build(recipe.input_size), build, read_description(BUNDLED_WEIGHTS / "indoor-format1.zip"))
     if recipe.init_from:
         keeper = build(recipe.input_size)
         return Start(keeper, build, _take_weights(keeper, Path(recipe.init_from), recipe.max_depth_m))

@@ -25,7 +25,7 @@ Views = Annotated[int, Field(ge=0, le=1000)]
 class Recipe(Settings):
     """docs/training.md explains each key. Sizes are (height, width)."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2  # 1 only in a stored run, whose data must go on being read as it was.
 
     data: str | None = None
     train_list: str | None = None
@@ -40,6 +40,7 @@ class Recipe(Settings):
     encoder_weights: str | dict[str, str] | None = None
     init_from: str | None = None
     input_size: tuple[Side, Side] = (128, 416)
+    other_sizes: Annotated[tuple[tuple[Side, Side], ...], Field(max_length=8)] = ()
     crop_size: tuple[Side, Side] | None = None
     frame_crop: tuple[PositiveInt, PositiveInt] | None = None
     horizon: Share | None = None
@@ -47,6 +48,7 @@ class Recipe(Settings):
     zoom: Annotated[float, Field(ge=1, le=4)] = 1.35
     vertical_shift: Share = 1.0
     roll_deg: Annotated[float, Field(ge=0, le=45)] = 1.0
+    pitch_deg: Annotated[float, Field(ge=0, le=20)] = 0.0
     colour: Annotated[float, Field(ge=0, lt=1)] = 0.1
     colour_chance: Share = 1.0
     saturation: Share = 0.0
@@ -68,7 +70,7 @@ class Recipe(Settings):
     decay_decoder: bool = True
     adam_epsilon: PositiveFloat = 1e-7
     schedule: Literal["cosine", "stepped", "polynomial"] = "cosine"
-    fixed_norm_share: Annotated[float, Field(ge=0, le=0.5)] = 0.0
+    fixed_norm_share: Share = 0.0
     checkpoint_every: PositiveInt = 100
     validate_every: PositiveInt = 500
 
@@ -95,6 +97,18 @@ class Recipe(Settings):
         return Framing(self.input_size, self.training_size, self.frame_crop, self.horizon)
 
     @property
+    def framings(self) -> list[Framing]:
+        """One for each shape that the steps take in turn."""
+        others = dict.fromkeys(size for size in self.other_sizes if size != self.input_size)
+        return [self.framing, *(Framing(size, size, self.frame_crop, self.horizon) for size in others)]
+
+    @property
+    def open_shape_keys(self) -> set[str]:
+        """The keys that were not given, and that training works out from the data."""
+        given = self.model_fields_set
+        return set() if "input_size" in given or self.members else {"input_size", "other_sizes"} - given
+
+    @property
     def encoder_file(self) -> Path | None:
         given = self.encoder_weights
         path = given.get(self.model) if isinstance(given, dict) else given
@@ -103,7 +117,7 @@ class Recipe(Settings):
     def dataset(self) -> Dataset:
         if self.data is None:
             raise InputError("this recipe needs data: give DATA=folder")
-        return open_dataset(self.data, self.depth_unit_m, self.train_list, self.val_list)
+        return open_dataset(self.data, self.depth_unit_m, self.train_list, self.val_list, self.format_version == 1)
 
     def with_data_at(self, folder: str) -> "Recipe":
         """For data that has moved. Lists that were inside it have moved with it."""
@@ -161,5 +175,7 @@ class Recipe(Settings):
 
 
 def differences(stored: Recipe, asked: Recipe) -> list[str]:
-    before, after = stored.model_dump(mode="json"), asked.model_dump(mode="json")
+    before, after = (
+        each.model_dump(mode="json", exclude={"format_version", *asked.open_shape_keys}) for each in (stored, asked)
+    )
     return [f"{key}: {before[key]} -> {after[key]}" for key in before if before[key] != after[key]]

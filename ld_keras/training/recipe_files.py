@@ -14,7 +14,7 @@ from pi_runtime.description import read_description
 from pi_runtime.locate import means_bundled
 from pi_runtime.yaml_text import parse_yaml, read_mapping
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 BUNDLED = Path(__file__).parent.parent / "recipes"
 DEFAULT = "simulator"
 FINE_TUNING = "finetune"
@@ -31,14 +31,15 @@ _KEYS_OF_ALL_MEMBERS = {
     "max_depth_m",
     "frame_crop",
     "horizon",
+    "other_sizes",
     "zoom",
 }
 
 
 def resolve(name_or_file: str | None, changes: dict[str, Any]) -> tuple[str, Recipe]:
-    """A recipe's name, and the recipe with the user's changes. Fine-tuning starts from the source model's shape."""
+    """A recipe's name, and the recipe with the user's changes. Fine-tuning starts from the source model's network."""
     path = recipe_path(name_or_file or (FINE_TUNING if changes.get("init_from") else DEFAULT))
-    fields = recipe_fields(path) | with_absolute_paths(changes, Path())
+    fields = recipe_fields(path) | with_absolute_paths(changes, Path()) | {"format_version": FORMAT_VERSION}
     recipe = validated(Recipe, fields, "SET")
     if name_or_file is None and not recipe.init_from and recipe.data != DEFAULT:
         raise InputError("say which recipe to train on this data: RECIPE=street or RECIPE=indoor, for example")
@@ -46,10 +47,10 @@ def resolve(name_or_file: str | None, changes: dict[str, Any]) -> tuple[str, Rec
         source = read_description(model_path(Path(recipe.init_from)))
         if recipe.members or source.model == "ensemble":
             raise InputError(f"{recipe.init_from}: FROM is for single models, and not for an ensemble")
-        shape = {"model": source.model, "width": source.width, "input_size": source.input_size}
+        inherited = {"model": source.model, "width": source.width}
         if abs(source.reference.horizon - 0.5) > _NEARLY_CENTRED:
-            shape["horizon"] = round(source.reference.horizon, 3)
-        recipe = validated(Recipe, shape | {"max_depth_m": source.depth_range_m[1]} | fields, "SET")
+            inherited["horizon"] = round(source.reference.horizon, 3)
+        recipe = validated(Recipe, inherited | {"max_depth_m": source.depth_range_m[1]} | fields, "SET")
     elif path.stem == FINE_TUNING:
         raise InputError("fine-tuning needs a model to start from: give FROM=indoor, FROM=street or FROM=run")
     _check_network(recipe, path)
@@ -65,9 +66,16 @@ def resolve(name_or_file: str | None, changes: dict[str, Any]) -> tuple[str, Rec
     return path.stem, recipe
 
 
-def _check_network(recipe: Recipe, source: object) -> None:
+def check_sizes(recipe: Recipe, source: object) -> None:
     if any(crop > side for crop, side in zip(recipe.training_size, recipe.input_size, strict=True)):
         raise InputError(f"{source}: crop_size {recipe.crop_size} is larger than input_size {recipe.input_size}")
+    if recipe.other_sizes and (recipe.crop_size or recipe.members):
+        raise InputError(f"{source}: other_sizes is for a single model that trains without a crop_size")
+
+
+def _check_network(recipe: Recipe, source: object) -> None:
+    if not recipe.open_shape_keys:
+        check_sizes(recipe, source)
     if recipe.encoder_file and not recipe.encoder_file.is_file():
         raise InputError(f"{source}: encoder_weights: {recipe.encoder_file} is not a file")
 

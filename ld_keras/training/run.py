@@ -50,12 +50,21 @@ class Run:
         return not self.finished and any(self.checkpoint_folder.glob("step-*.npz"))
 
     @property
+    def has_begun(self) -> bool:
+        """An ensemble has once its members are chosen, long before its own first checkpoint."""
+        return self.under_way or self.members_file.exists()
+
+    @property
     def finished(self) -> bool:
         """The metrics are written last."""
         return self.metrics_file.exists()
 
     def recipe(self) -> Recipe:
         return Recipe(**recipe_fields(self.recipe_file))
+
+    def continued(self, recipe: Recipe) -> Recipe:
+        """What to train by here: a run that has begun keeps its stored recipe, with its shapes and its format."""
+        return self.recipe() if self.has_begun else recipe
 
     def report(self) -> dict[str, Any]:
         return json.loads(self.metrics_file.read_text())
@@ -66,15 +75,26 @@ class Run:
             return "holds a finished run, which is never overwritten"
         if self.under_way:
             changed = differences(self.recipe(), recipe)
-            return f"holds an unfinished run of another recipe ({'; '.join(changed)})" if changed else None
+            way_on = f"To go on with it as it began, give RECIPE={self.recipe_file} RUN={self.folder}"
+            return f"holds an unfinished run of another recipe ({'; '.join(changed)}). {way_on}" if changed else None
         # Otherwise it may hold only what a start of this very recipe leaves before its first checkpoint.
         for path in [self.folder] if self.folder.is_file() else self.folder.rglob("*"):
             ours = path.is_dir() or path.name.startswith((".lock", ".partial-", "events.out.tfevents."))
             cached = path.suffix == ".npz" and path.parent.parent == self.cache_folder
             ours |= (cached or path == self.members_file) and self.recipe_file.exists()
-            if not ours and not (path == self.recipe_file and path.read_bytes() == _resolved(recipe).encode()):
+            if not ours and not (path == self.recipe_file and self._was_claimed_for(recipe)):
                 return f"is not empty, and is not a run of this recipe: it holds {path.name}"
         return None
+
+    def _was_claimed_for(self, recipe: Recipe) -> bool:
+        """Whether recipe.yaml is what `claimed` writes for this recipe, and not a file of the user's."""
+        try:
+            stored = self.recipe()
+        except InputError:
+            return False
+        as_written = _resolved(stored, stored.model_fields_set)  # A run from an earlier release lacks the newer keys.
+        is_ours = not stored.open_shape_keys and self.recipe_file.read_bytes() == as_written.encode()
+        return is_ours and not differences(stored, recipe)
 
     @contextmanager
     def claimed(self, recipe: Recipe) -> Iterator[None]:
@@ -86,7 +106,7 @@ class Run:
             raise InputError(f"{self.folder}: another process is training this run") from None
         with lock:
             choose_run(recipe, self.folder)  # Again, now that nobody else can change the answer.
-            if not self.recipe_file.exists():
+            if not self.has_begun:
                 with written_whole(self.recipe_file) as scratch:
                     scratch.write_text(_resolved(recipe))
             yield
@@ -100,8 +120,8 @@ class Run:
             _LATEST.symlink_to(self.folder.resolve().name if inside else self.folder.resolve())
 
 
-def _resolved(recipe: Recipe) -> str:
-    return yaml.safe_dump(recipe.model_dump(mode="json"), sort_keys=False, default_flow_style=None)
+def _resolved(recipe: Recipe, keys: set[str] | None = None) -> str:
+    return yaml.safe_dump(recipe.model_dump(mode="json", include=keys), sort_keys=False, default_flow_style=None)
 
 
 def choose_run(recipe: Recipe, folder: Path | None, name: str = "run") -> Run:

@@ -12,12 +12,13 @@ from ld_keras.models.frozen import frozen_parts
 from ld_keras.training.adamw import AdamW
 from ld_keras.training.devices import Devices
 from ld_keras.training.fast_ops import fast_ops
-from ld_keras.training.losses import LOSSES, gradient_mismatch
+from ld_keras.training.losses import LOSSES, gradient_mismatch, spread_likelihood
 from ld_keras.training.recipe import Recipe
 
 # float16 gradients underflow unless the loss is scaled up. The scale halves at each overflow, and doubles this often.
 _FIRST_LOSS_SCALE = 2.0**12
 _LOSS_SCALE_GROWS_EVERY = 2000
+_SPREAD_WEIGHT = 0.1  # Enough to keep the spread true, and too little to take the shared layers from depth.
 
 Inputs: TypeAlias = tf.Tensor | tuple[tf.Tensor, ...]  # Pixels, or cached features.
 Batch = tuple[Inputs, tf.Tensor]
@@ -80,15 +81,18 @@ class Stepper:
     def _replica_gradient(
         self, inputs: Inputs, labels: tf.Tensor, stop: tf.Tensor, fixed_norms: bool
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        labels = self._teach(labels)
+        taught = self._teach(labels)
         scale = self._loss_scale.value if self._scales_loss else 1.0
         with tf.GradientTape() as tape:
-            predicted = self._model(inputs, training=not fixed_norms)
-            each = LOSSES[self._recipe.loss](labels, predicted)
+            predicted, *log_spread = tf.nest.flatten(self._model(inputs, training=not fixed_norms))
+            each = LOSSES[self._recipe.loss](taught, predicted)
             if self._recipe.gradient_loss:
-                each += self._recipe.gradient_loss * gradient_mismatch(labels, predicted)
+                each += self._recipe.gradient_loss * gradient_mismatch(taught, predicted)
+            # Only depth's loss is reported: the curriculum's rules need one that is positive.
             loss = tf.reduce_sum(each) / self._recipe.batch_size
-            scaled_loss = loss * scale
+            if log_spread:  # The error to state is that against the true labels, whatever the syllabus.
+                each += _SPREAD_WEIGHT * spread_likelihood(labels, predicted, *log_spread)
+            scaled_loss = tf.reduce_sum(each) / self._recipe.batch_size * scale
         gradients = tape.gradient(scaled_loss, [weight.value for weight in self._model.trainable_variables])
         # The loss and the wish to stop travel with the gradient, so that all workers decide alike at every step.
         mine = tf.concat([[loss, stop], *(tf.reshape(gradient, [-1]) for gradient in gradients)], 0)

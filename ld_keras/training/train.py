@@ -2,7 +2,6 @@
 
 import logging
 import math
-import statistics
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
@@ -18,33 +17,32 @@ from ld_keras.curriculum import CurriculumCallback
 from ld_keras.curriculum.pacing import Progress
 from ld_keras.data.augment import Augmenter, Framing
 from ld_keras.data.pipeline import Examples, augmented, batches
-from ld_keras.data.sample import Dataset, name_hash
+from ld_keras.data.sample import Dataset
 from ld_keras.data.sampling import Sampler
 from ld_keras.data.splitting import spread, two_levels
-from ld_keras.data.survey import SURVEYED_FRAMES, Survey, survey
+from ld_keras.data.survey import SURVEYED_FRAMES, survey
 from ld_keras.distillation.student import Teaching
 from ld_keras.distillation.teacher import Teacher
-from ld_keras.evaluation.protocols import MIN_DEPTH_M
 from ld_keras.evaluation.scoring import evaluate, score_summary
 from ld_keras.model_file import TrainedModel, affordable_frames, keras_network, open_model
 from ld_keras.models.frozen import after_frozen_parts, frozen_parts
 from ld_keras.training.checkpoint import Checkpoints, State
+from ld_keras.training.describing import describe
 from ld_keras.training.devices import Devices
 from ld_keras.training.features import cached_network, frozen_digest
 from ld_keras.training.fingerprint import change_since, fingerprint, teaching_change_since
 from ld_keras.training.loop import fit
-from ld_keras.training.networks import Start, learner_for, single_start
+from ld_keras.training.networks import Start, began_from_earlier_indoor, learner_for, single_start
 from ld_keras.training.recipe import Recipe
 from ld_keras.training.recorder import RunRecorder
 from ld_keras.training.run import Run
+from ld_keras.training.shapes import with_shapes
 from ld_keras.training.step import Stepper
 from ld_keras.training.views import CachedViews
 from pi_runtime import InputError
 from pi_runtime.description import Description
 
 logger = logging.getLogger(__name__)
-
-_THEN = ", then "
 
 
 def train(
@@ -60,6 +58,7 @@ def train(
 
     `make_start` is given the recipe and the typical depth. A `shared_cache` of features outlives the run.
     """
+    recipe = with_shapes(recipe, dataset)
     whole_recipe, recipe, extra = recipe, recipe.last_level(), dict(extra or {})
     surveyed = dataset  # What the model's description is drawn from: for an ensemble, all that its members saw.
     if recipe.members or recipe.train_on == "members_share":
@@ -75,25 +74,27 @@ def train(
     keras.utils.set_random_seed(recipe.seed)
     sampler = Sampler(dataset.train)
     reader = Sampler(surveyed.train) if recipe.members else sampler
-    facts = survey(reader.readable(spread(surveyed.train, SURVEYED_FRAMES)), recipe.max_depth_m)
-    framing = recipe.framing
+    facts = survey(reader.readable(spread(surveyed.train, SURVEYED_FRAMES)), recipe.max_depth_m, dataset.label_window)
 
     start = make_start(recipe, facts.typical_depth_m)
-    description = _describe(recipe, dataset, framing, facts, start)
+    description = describe(recipe, dataset, facts, start)
     description = teaching.credited(description) if teaching else description
+    logger.info("Input sizes: %s.", ", ".join("{}x{}".format(*framing.input_size) for framing in recipe.framings))
     with devices.strategy.scope():
         learner = learner_for(start, recipe.training_size, devices)
+        if recipe.other_sizes:
+            models.accept_any_size(learner)
         course = _course(recipe, len(dataset.train))
         stepper = Stepper(
             after_frozen_parts(learner) if recipe.cached_views else learner, recipe, devices, course.dilate
         )
-    augment = _augmenter(recipe, framing, description, dataset)
+    augment = _augmenter(recipe, description, dataset)
 
-    def examples_at(size: tuple[int, int]) -> Examples:
-        resized = replace(augment, framing=replace(framing, crop_size=size))
+    def examples_at(framing: Framing) -> Examples:
+        resized = replace(augment, framing=framing)
         return teaching.among(augmented(sampler, resized), resized) if teaching else augmented(sampler, resized)
 
-    if recipe.init_from and devices.is_chief:
+    if recipe.init_from and devices.is_chief and not began_from_earlier_indoor(recipe):
         before = evaluate(open_model(Path(recipe.init_from)), dataset, range_m=recipe.max_depth_m)
         extra["before_fine_tuning"] = score_summary(before)
         logger.info("before fine-tuning: AbsRel %.3f", extra["before_fine_tuning"]["abs_rel"])
@@ -108,7 +109,7 @@ def train(
             model = TrainedModel(network, description, facts.mean_depth_m)
             recorder = RunRecorder(run, learner, start.keeper, model, dataset, sampler, checkpoints)
         source: Callable[..., tf.data.Dataset] = partial(
-            batches, examples_at(recipe.training_size), recipe.training_size
+            batches, {framing.crop_size: examples_at(framing) for framing in recipe.framings}
         )
         if recipe.cached_views:
             with devices.chief_first():
@@ -120,43 +121,17 @@ def train(
         with _plain_errors([sampler, teaching.sampler] if teaching else [sampler], run):
             fit(recipe, stepper, course, stream, state, recorder)
             if recorder:
-                pictures = _whole_batches(recipe, examples_at(recipe.input_size), description, len(dataset.train))
+                whole = examples_at(replace(recipe.framing, crop_size=recipe.input_size))
+                pictures = _whole_batches(recipe, whole, description, len(dataset.train))
                 # Weights that have settled around fixed statistics must keep them.
                 report = recorder.finish(state, () if recipe.norms_fixed_at(recipe.steps - 1) else pictures, extra)
             devices.agree(state.step)  # A worker that left early would look like a failure to the chief.
         return report
 
 
-def _describe(recipe: Recipe, dataset: Dataset, framing: Framing, facts: Survey, start: Start) -> Description:
-    views = sorted((framing.whole_view(camera) for camera in facts.cameras), key=lambda view: view.fx)
-    reference = views[len(views) // 2]
-    recordings = {name_hash(frame.recording) for frame in dataset.train}
-    origin = dataset.name
-    if start.ancestor:
-        # The terms of the earlier data still apply.
-        origin = _THEN.join(dict.fromkeys([*start.ancestor.training_data.split(_THEN), origin]))
-        recordings.update(start.ancestor.training_recordings)
-        # The weights give depth for the focal length that they were trained at, so that one stays the reference.
-        reference = replace(reference, fx=start.ancestor.reference.fx, fy=start.ancestor.reference.fy)
-    return Description(
-        model=start.keeper.name,
-        width=recipe.width,
-        encoding=models.encoding_of(start.keeper),
-        depth_range_m=(MIN_DEPTH_M, recipe.max_depth_m),
-        reference=reference,
-        focal_range_px=(views[0].fx, views[-1].fx * recipe.zoom),
-        training_fov_deg=statistics.median(camera.fov_deg for camera in facts.cameras),
-        trusted=facts.trusted,
-        training_data=origin,
-        training_recordings=tuple(sorted(recordings)),
-        parameters=models.parameter_count(start.keeper),
-        gmac=models.gmac(start.keeper),
-    )
-
-
-def _augmenter(recipe: Recipe, framing: Framing, description: Description, dataset: Dataset) -> Augmenter:
+def _augmenter(recipe: Recipe, description: Description, dataset: Dataset) -> Augmenter:
     return Augmenter(
-        framing,
+        recipe.framing,
         description.reference.fx,
         recipe.max_depth_m,
         recipe.zoom,
@@ -166,12 +141,15 @@ def _augmenter(recipe: Recipe, framing: Framing, description: Description, datas
         recipe.vertical_shift,
         recipe.colour_chance,
         recipe.saturation,
+        recipe.pitch_deg,
     )
 
 
 def _course(recipe: Recipe, frames: int) -> CurriculumCallback:
     pacing = (recipe.advance_rule, recipe.min_decrease, math.ceil(frames / recipe.batch_size))
-    return CurriculumCallback(recipe.curriculum, recipe.training_size, recipe.steps, recipe.filling, *pacing)
+    return CurriculumCallback(
+        recipe.curriculum, recipe.training_size, recipe.steps, recipe.filling, *pacing, recipe.other_sizes
+    )
 
 
 def _whole_batches(recipe: Recipe, examples: Examples, description: Description, frames: int) -> tf.data.Dataset:
@@ -182,7 +160,7 @@ def _whole_batches(recipe: Recipe, examples: Examples, description: Description,
     count = affordable_frames(description, most=min(256, 2 * frames))
     size = min(recipe.batch_size, count)
     steps = range(recipe.steps, recipe.steps + count // size)
-    return batches(examples, recipe.input_size, size, steps, recipe.seed).map(lambda pixels, _: pixels)
+    return batches({recipe.input_size: examples}, size, steps, recipe.seed).map(lambda pixels, _: pixels)
 
 
 def _resume(

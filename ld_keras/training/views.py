@@ -58,7 +58,7 @@ class CachedViews:
             .prefetch(2)
         )
 
-    def _example(self, rng: np.random.Generator) -> list[np.ndarray]:
+    def _example(self, rng: np.random.Generator, _step: int) -> list[np.ndarray]:
         while (views := self._views.get(self._sampler.pick(rng))) is None:
             pass  # That frame could not be read.
         try:

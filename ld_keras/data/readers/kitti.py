@@ -12,7 +12,6 @@ from ld_keras.data.files import DepthMap, FilePair, Rig, naming
 from ld_keras.data.readers.text import lines, numbers
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset, Frame
-from ld_keras.data.splitting import split
 from pi_runtime import Camera, InputError
 from pi_runtime.files import read_text
 from pi_runtime.images import IMAGE_SUFFIXES
@@ -31,6 +30,22 @@ _EIGEN_TEST = {
     "10_03": (27, 47),
 }
 EIGEN_TEST_DRIVES = frozenset(f"2011_{day}_drive_{n:04d}_sync" for day, drives in _EIGEN_TEST.items() for n in drives)
+
+# Each day's rectified colour cameras. The left and the right one have the same intrinsics.
+CAMERAS = {
+    "2011_09_26": Camera(721.5377, 721.5377, 609.5593, 172.854, 1242, 375),
+    "2011_09_28": Camera(707.0493, 707.0493, 604.0814, 180.5066, 1224, 370),
+    "2011_09_29": Camera(718.3351, 718.3351, 600.3891, 181.5122, 1238, 374),
+    "2011_09_30": Camera(707.0912, 707.0912, 601.8873, 183.1104, 1226, 370),
+    "2011_10_03": Camera(718.856, 718.856, 607.1928, 185.2157, 1241, 376),
+}
+BENCHMARK_CROP = (1216, 352)  # The middle columns and the bottom rows.
+
+
+def camera_of(drive: str, focal_px: float) -> Camera | None:
+    """By the drive's day or, if it was renamed, by its focal length."""
+    same_focal = (camera for camera in CAMERAS.values() if abs(camera.fx - focal_px) < 0.01)
+    return CAMERAS.get(drive[:10]) or next(same_focal, None)
 
 
 @dataclass(frozen=True)
@@ -103,8 +118,9 @@ def read_raw(tree: Tree) -> Dataset | None:
                 scanned.update([name] if to_camera is not None else [])
         frames += sorted(of_drive, key=lambda frame: frame.image)  # In time order across the two cameras.
     notes = (NOT_THE_BENCHMARK, *[f"{len(scanned)} drives are labelled by raw Velodyne scans."] * bool(scanned))
-    dataset = Dataset("KITTI raw", frames, [], protocol="kitti-garg", missing_train=missing, notes=notes)
-    return split(dataset, EIGEN_TEST_DRIVES)
+    return Dataset(
+        "KITTI raw", frames, [], protocol="kitti-garg", missing_train=missing, held_out=EIGEN_TEST_DRIVES, notes=notes
+    )
 
 
 def read_selection(tree: Tree) -> Dataset | None:
@@ -123,4 +139,4 @@ def read_selection(tree: Tree) -> Dataset | None:
         rig = Rig(lens, ANNOTATED, str(folder / "image"), str(folder / "groundtruth_depth"))
         frames.append(FilePair(rig, stem.partition("_image_")[0], images[stem], label))
     dataset = Dataset("KITTI val_selection_cropped", frames, [], missing_val=missing, notes=(NOT_THE_BENCHMARK,))
-    return replace(split(dataset, EIGEN_TEST_DRIVES), is_test_set=True)
+    return replace(dataset, held_out=EIGEN_TEST_DRIVES, is_test_set=True)

@@ -13,11 +13,13 @@ from ld_keras.data.readers import kitti, nyu
 from ld_keras.data.readers.text import lines, numbers
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset, Frame
-from ld_keras.data.splitting import recording_of, split, time_order
+from ld_keras.data.splitting import recording_of, time_order
 from pi_runtime import Camera, InputError
 
 LAYOUT = "BTS lists"
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".JPG", ".JPEG", ".PNG")
+_SAME_SCALE = 0.02  # KITTI's days differ by nearly this much.
+_LEAST_CROP = 0.8  # Of the width. The usual crops take only a border off.
 
 
 class _Locator:
@@ -59,16 +61,17 @@ class _Listed:
     sources: set[str] = field(default_factory=set)
 
 
-def read_lists(root: Path, train_list: Path | None, val_list: Path | None, unit_m: float | None) -> Dataset:
+def read_lists(
+    root: Path, train_list: Path | None, val_list: Path | None, unit_m: float | None, as_in_format_1: bool
+) -> Dataset:
     """Either list may be None. Without a validation list, recordings are held out of the other."""
-    locator = _Locator(root)
-    train = _read(train_list, root, locator, unit_m, keep_unlabelled=False) if train_list else _Listed()
-    val = _read(val_list, root, locator, unit_m, keep_unlabelled=True) if val_list else _Listed()
+    read = partial(_read, root=root, locator=_Locator(root), unit_m=unit_m, as_in_format_1=as_in_format_1)
+    train = read(train_list, keep_unlabelled=False) if train_list else _Listed()
+    val = read(val_list, keep_unlabelled=True) if val_list else _Listed()
     dataset = Dataset(LAYOUT, train.frames, val.frames, missing_train=train.missing, missing_val=val.missing)
     sources = train.sources | val.sources
     if not val_list:
-        dataset = replace(dataset, train=sorted(train.frames, key=time_order))
-        dataset = split(dataset, kitti.EIGEN_TEST_DRIVES)
+        dataset = replace(dataset, train=sorted(train.frames, key=time_order), held_out=kitti.EIGEN_TEST_DRIVES)
     if sources == {"nyu"}:
         return replace(dataset, protocol="nyu", label_window=nyu.LABEL_WINDOW)
     if sources == {"kitti"}:
@@ -78,7 +81,9 @@ def read_lists(root: Path, train_list: Path | None, val_list: Path | None, unit_
     return dataset
 
 
-def _read(path: Path, root: Path, locator: _Locator, unit_m: float | None, keep_unlabelled: bool) -> _Listed:
+def _read(
+    path: Path, root: Path, locator: _Locator, unit_m: float | None, as_in_format_1: bool, keep_unlabelled: bool
+) -> _Listed:
     listed = _Listed()
     for where, line in lines(path):
         words = [word.strip() for word in line.split("\t") if word.strip()]  # Tabs allow spaces in names.
@@ -88,7 +93,7 @@ def _read(path: Path, root: Path, locator: _Locator, unit_m: float | None, keep_
         image, label, (focal_px,) = words[0], words[1], numbers(words[2], 1, where)
         if focal_px <= 0:
             raise InputError(f"{where}: a focal length is in pixels and positive, not {focal_px:g}")
-        unit = unit_m or 1.0
+        source, unit = "other", unit_m or 1.0
         if label != "None":
             source, unit = _source_and_unit(label, root, unit_m, where)
             listed.sources.add(source)
@@ -99,8 +104,12 @@ def _read(path: Path, root: Path, locator: _Locator, unit_m: float | None, keep_
         if found_image is None or found_label is None:
             listed.missing.append(os.path.join(root, (label if found_image else image).lstrip("/")))
             continue
-        rig = _rig(focal_px, unit, found_image[0], found_label[0])
-        recording = sys.intern(_recording(os.path.join(*found_image)))
+        path_on_disk = os.path.join(*found_image)
+        drive, folder = kitti.DRIVE.search(path_on_disk), posixpath.dirname(path_on_disk)
+        known = nyu.CAMERA if source == "nyu" else kitti.camera_of(drive[0], focal_px) if drive else None
+        rig = _rig(focal_px, None if as_in_format_1 else known, unit, found_image[0], found_label[0])
+        recording = drive[0] if drive else recording_of(folder) if as_in_format_1 else _recording(folder, root)
+        recording = sys.intern(recording)
         listed.frames.append(FilePair(rig, recording, found_image[1], found_label[1]))
     if not listed.frames and not listed.missing:
         raise InputError(f"{path}: it lists no frames")
@@ -108,8 +117,28 @@ def _read(path: Path, root: Path, locator: _Locator, unit_m: float | None, keep_
 
 
 @cache
-def _rig(focal_px: float, unit_m: float, image_folder: str, label_folder: str) -> Rig:
-    return Rig(partial(Camera.from_focal, focal_px), DepthMap(unit_m), image_folder, label_folder)
+def _rig(focal_px: float, known: Camera | None, unit_m: float, image_folder: str, label_folder: str) -> Rig:
+    lens = partial(_listed_camera, known, focal_px) if known else partial(Camera.from_focal, focal_px)
+    return Rig(lens, DepthMap(unit_m), image_folder, label_folder)
+
+
+@cache
+def _listed_camera(known: Camera, focal_px: float, width: int, height: int) -> Camera:
+    """A list gives no principal point, so it comes from the data set's known camera, for whole or resized frames."""
+    if known != nyu.CAMERA and (width, height) == kitti.BENCHMARK_CROP:
+        known = known.cropped((known.width - width) // 2, known.height - height, width, height)
+    scale = focal_px / known.fx
+    if max(abs(width / known.width / scale - 1), abs(height / known.height / scale - 1)) < _SAME_SCALE:
+        camera = known.resized(width, height)
+        return replace(camera, fx=focal_px, fy=camera.fy * focal_px / camera.fx)
+    is_resized = abs(width * known.height / (height * known.width) - 1) < _SAME_SCALE
+    if abs(scale - 1) < _SAME_SCALE and (is_resized or width < _LEAST_CROP * known.width):
+        raise InputError(
+            f"it is {width}x{height}, but its list gives the focal length of {known.width}x{known.height} frames. "
+            f"If it was resized, list {known.fx * width / known.width:.1f}. "
+            "If it was cropped, give its camera in a dataset.yaml"
+        )
+    return Camera.from_focal(focal_px, width, height)
 
 
 def _source_and_unit(label: str, root: Path, unit_m: float | None, where: str) -> tuple[str, float]:
@@ -126,7 +155,7 @@ def _source_and_unit(label: str, root: Path, unit_m: float | None, where: str) -
     return "other", unit_m
 
 
-def _recording(image: str) -> str:
-    if drive := kitti.DRIVE.search(image):
-        return drive[0]
-    return recording_of(posixpath.dirname(image))
+@cache
+def _recording(folder: str, root: Path) -> str:
+    """Relative to the data, so that it is the same wherever that is kept."""
+    return recording_of(Path(os.path.relpath(folder, root)).as_posix())

@@ -13,7 +13,6 @@ from ld_keras.data.files import DepthMap, FilePair, Rig, clean_depth, depth_arra
 from ld_keras.data.readers.text import lines
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset, Frame, Sample, Window
-from ld_keras.data.splitting import split
 from pi_runtime import Camera, InputError
 from pi_runtime.images import IMAGE_SUFFIXES
 
@@ -30,7 +29,7 @@ _OWN_SPLIT = (
 
 def dataset_of(layout: str, train: list[Frame], test: list[Frame]) -> Dataset:
     dataset = Dataset(f"NYU ({layout})", train, test, protocol="nyu", label_window=LABEL_WINDOW)
-    return dataset if test else replace(split(dataset), notes=(_OWN_SPLIT,))
+    return dataset if test else replace(dataset, held_out=(), notes=(_OWN_SPLIT,))
 
 
 def _is_test(tree: Tree, folder: Path) -> bool:

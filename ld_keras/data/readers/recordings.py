@@ -11,7 +11,7 @@ from ld_keras.data.readers.manifest import ManifestFile
 from ld_keras.data.readers.text import numbers, pair_by_time
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset
-from ld_keras.data.splitting import natural_order, recording_of, split, time_order
+from ld_keras.data.splitting import natural_order, recording_of, time_order
 from pi_runtime import InputError
 from pi_runtime.images import IMAGE_SUFFIXES
 
@@ -55,7 +55,7 @@ def read_recordings(manifest: ManifestFile) -> Dataset:
     unpaired = taken.union(*(files.values() for files in images.values()))
     unpaired -= {path for frame in frames for path in (frame.image, frame.label)}
     notes = (f"{len(unpaired)} files have no partner and are left out, such as {min(unpaired)}.",) if unpaired else ()
-    return split(Dataset("own recordings", frames, [], notes=notes), keys.validation)
+    return Dataset("own recordings", frames, [], held_out=keys.validation, notes=notes)
 
 
 def _find(manifest: ManifestFile, paths: list[str], pattern: str | None, words: str, suffixes: frozenset[str]) -> Files:

@@ -7,7 +7,6 @@ from ld_keras.data.readers.kitti import Intrinsics
 from ld_keras.data.readers.text import lines, numbers, pair_by_time
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset, Frame
-from ld_keras.data.splitting import split
 from pi_runtime import Camera, InputError
 from pi_runtime.images import IMAGE_SUFFIXES
 
@@ -37,8 +36,8 @@ def read_sun(tree: Tree) -> Dataset | None:
         return None
     has_nyu = any("NYUdata" in frame.name for frame in frames)
     notes = ("Its kv1/NYUdata frames are NYU's, so a model trained on NYU has seen some of these scenes.",) * has_nyu
-    return split(
-        Dataset("SUN RGB-D", frames, [], protocol="sunrgbd", missing_val=missing, is_test_set=True, notes=notes)
+    return Dataset(
+        "SUN RGB-D", frames, [], protocol="sunrgbd", missing_val=missing, is_test_set=True, held_out=(), notes=notes
     )
 
 
@@ -56,7 +55,7 @@ def read_tum(tree: Tree) -> Dataset | None:
                 missing.append(str(folder / absent[0]))
             else:
                 frames.append(FilePair(rig, tree.relative(folder), images[image], labels[label]))
-    return split(Dataset("TUM RGB-D", frames, [], missing_train=missing)) if folders else None
+    return Dataset("TUM RGB-D", frames, [], missing_train=missing, held_out=()) if folders else None
 
 
 def _timed_files(path: Path) -> tuple[list[float], list[str]]:
