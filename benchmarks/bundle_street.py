@@ -1,6 +1,6 @@
-"""Rebuild a bundled model: train its teacher and its student, export, and put both files into the package.
+"""Rebuild the bundled `street`: train its teacher and its student, export, and put both files into the package.
 
-    python -m benchmarks.bundle indoor|street DATA UNLABELLED
+    python -m benchmarks.bundle_street KITTI UNLABELLED
 
 Stop it at any time: the same command goes on.
 """
@@ -14,10 +14,10 @@ from pi_runtime.locate import BUNDLED_EXPORTS, KERAS_NAME
 
 
 def main() -> None:
-    scene, data, unlabelled = sys.argv[1:]
-    run = student(scene, data, unlabelled)
-    print("Wrote", shutil.copyfile(exported(run).path, BUNDLED_EXPORTS / f"{scene}.tflite"))
-    print("Wrote", shutil.copyfile(run.folder / KERAS_NAME, BUNDLED_WEIGHTS / f"{scene}.keras"))
+    data, unlabelled = sys.argv[1:]
+    run = student("street", data, unlabelled)
+    print("Wrote", shutil.copyfile(exported(run).path, BUNDLED_EXPORTS / "street.tflite"))
+    print("Wrote", shutil.copyfile(run.folder / KERAS_NAME, BUNDLED_WEIGHTS / "street.keras"))
 
 
 if __name__ == "__main__":

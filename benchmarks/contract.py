@@ -17,13 +17,16 @@ import tensorflow as tf
 
 from export.convert import convert
 from export.equalise import equalise
+from export.size_fields import with_size_fields
 from ld_keras import models
+from ld_keras.model_file import keras_network
 from ld_keras.training.devices import find_devices
 from ld_keras.training.recipe import Recipe
 from ld_keras.training.step import Stepper
 from pi_runtime.network import Network
 
-_LOAD = "import keras, numpy; numpy.save('loaded', keras.saving.load_model('model.keras')(numpy.load('rgb.npy')))"
+_LOAD = """import keras, numpy
+numpy.savez('loaded', *keras.tree.flatten(keras.saving.load_model('model.keras')(numpy.load('rgb.npy'))))"""
 _OF_PLAIN_LAYERS = ("pi", "lightdepth")  # These must load with none of our classes.
 
 
@@ -43,7 +46,7 @@ def check_contract(name: str, size: tuple[int, int], width: float) -> str:
 
     models.measure_statistics(model, [rgb])
     frame = rgb[:1].astype(np.float32)
-    metres = model(frame).numpy()
+    metres, *_ = outputs = [output.numpy() for output in keras.tree.flatten(model(frame))]
     assert metres.shape in ((1, size[0] // stride, size[1] // stride, 1) for stride in (1, 2, 4)) and (metres > 0).all()
     with tempfile.TemporaryDirectory() as folder:
         model.save(Path(folder) / "model.keras")
@@ -52,16 +55,21 @@ def check_contract(name: str, size: tuple[int, int], width: float) -> str:
         subprocess.run(
             [sys.executable, "-c", load], cwd=folder, check=True, env={**os.environ, "TF_CPP_MIN_LOG_LEVEL": "3"}
         )
-        np.testing.assert_allclose(np.load(Path(folder) / "loaded.npy"), metres, rtol=1e-4)
+        for loaded, output in zip(np.load(Path(folder) / "loaded.npz").values(), outputs, strict=True):
+            np.testing.assert_allclose(loaded, output, rtol=1e-4)
 
-    encoded = models.encoded_output(model)
-    expected = encoded(frame).numpy()[0, ..., 0]
+    encoded, exact, any_size = models.encoded_outputs(model), keras_network(model), models.MODELS[name].any_size
+    pictures = [rgb[0], *[rng.integers(0, 256, (size[0] + 64, size[1] - 32, 3), np.uint8)] * any_size]
+    expected = [exact(pixels) for pixels in pictures]
     equalise(model, list(rgb))  # It must not change the function.
-    np.testing.assert_allclose(Network(convert(encoded, "float32"))(rgb[0]), expected, rtol=1e-4, atol=1e-3)
-    int8 = Network(convert(encoded, "int8", list(rgb)))
-    assert int8(rgb[0]).shape == expected.shape
-    partitions, outside = int8.delegation()
-    assert name != "pi" or (partitions, outside) == (1, [])
+    graphs = convert(encoded, "float32"), convert(encoded, "int8", list(rgb))
+    float32, int8 = (Network(with_size_fields(graph) if any_size else graph) for graph in graphs)
+    for pixels, maps in zip(pictures, expected, strict=True):
+        for index, output in enumerate(map(np.array, maps[: len(outputs)])):
+            np.testing.assert_allclose(np.array(float32(pixels)[index]), output, rtol=1e-4, atol=1e-3)
+            assert np.array(int8(pixels)[index]).shape == output.shape
+        partitions, outside = int8.delegation()
+        assert not any_size or (partitions, outside) == (1, [])
     return (
         f"{name}: {models.parameter_count(model):,} parameters, {models.gmac(model):.2f} GMAC at {size[0]}x{size[1]}; "
         f"int8 has {partitions} XNNPACK partitions and {len(outside)} ops outside"
@@ -70,4 +78,6 @@ def check_contract(name: str, size: tuple[int, int], width: float) -> str:
 
 if __name__ == "__main__":
     for model_name in sys.argv[1:] or models.MODELS:
-        print(check_contract(model_name, (128, 416) if model_name == "pi" else (256, 512), width=1), flush=True)
+        print(
+            check_contract(model_name, (128, 416) if model_name.startswith("pi") else (256, 512), width=1), flush=True
+        )

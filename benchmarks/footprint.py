@@ -1,6 +1,6 @@
 """The runtime's start-up time, its memory over 10,000 frames, and how soon it refuses a huge image.
 
-python -m benchmarks.footprint [MODEL.tflite]
+python -m benchmarks.footprint [MODEL]      (default: indoor)
 """
 
 import statistics
@@ -8,7 +8,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 
@@ -18,11 +17,11 @@ from pi_runtime.board import memory_mb
 from pi_runtime.locate import find_model
 
 FRAMES = 10_000
-CAMERA = Camera(721.5, 721.5, 620.5, 187, 1242, 375, (-0.2, 0.05, 0.001, 0.001, 0))
+CAMERA = Camera(985, 985, 640.5, 359, 1280, 720, (-0.2, 0.05, 0.001, 0.001, 0))
 _FIRST_DEPTH = f"""
 import sys, numpy
 from pi_runtime import Camera, DepthEstimator
-DepthEstimator(sys.argv[1]).predict(numpy.zeros((375, 1242, 3), numpy.uint8), {CAMERA}).metres
+DepthEstimator(sys.argv[1]).predict(numpy.zeros((720, 1280, 3), numpy.uint8), {CAMERA}).metres
 """
 _HUGE_IMAGE = "import sys; from PIL import Image; Image.new('L', (12000, 12000)).save(sys.argv[1])"
 
@@ -34,7 +33,7 @@ def run_python(*arguments: object) -> tuple[float, subprocess.CompletedProcess]:
 
 
 def main() -> None:
-    model = find_model(Path(sys.argv[1]) if sys.argv[1:] else None)
+    model = find_model(sys.argv[1] if sys.argv[1:] else "indoor")
     starts = [run_python("-c", _FIRST_DEPTH, model) for _ in range(5)]
     assert not any(process.returncode for _, process in starts)
     with tempfile.TemporaryDirectory() as folder:
@@ -58,7 +57,7 @@ def main() -> None:
             "start_to_refusing_144_megapixels_s": refusal_s,
         },
         {
-            "first depth in under 1 s": start_s < 1,
+            "first depth in under 0.5 s": start_s < 0.5,
             "under 150 MB": peak_mb < 150,
             "memory is flat": resident[FRAMES] < 1.03 * resident[100],
             "refusal takes little more than starting": "megapixels" in refusal.stderr and refusal_s < 2 * start_s,

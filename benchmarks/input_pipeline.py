@@ -23,6 +23,7 @@ from ld_keras.data.pipeline import augmented, batches
 from ld_keras.data.sampling import Sampler
 from ld_keras.training.devices import find_devices
 from ld_keras.training.recipe_files import resolve
+from ld_keras.training.shapes import with_shapes
 from ld_keras.training.step import Stepper
 
 ROUNDS, STEPS_PER_ROUND = 3, 25
@@ -45,13 +46,14 @@ print(json.dumps({"seconds": time.perf_counter() - start, "peak_added_mb": memor
 def throughput(name: str, data: str) -> dict[str, float]:
     _, recipe = resolve(name, {"data": data})
     dataset = recipe.dataset()
+    recipe = with_shapes(recipe, dataset)
     framing = recipe.framing
     focal_px = framing.whole_view(dataset.train[0].load().camera).fx
     augment = Augmenter(framing, focal_px, recipe.max_depth_m, recipe.zoom, label_window=dataset.label_window)
     model = models.build(recipe.model, recipe.training_size, pretrained=False)
     step = Stepper(model, recipe, find_devices(), lambda labels: labels)
     examples = augmented(Sampler(dataset.train, memory_bytes=0), augment)  # As for a data set too large to keep.
-    from_disk = iter(batches(examples, recipe.training_size, recipe.batch_size, range(10**6)))
+    from_disk = iter(batches({recipe.training_size: examples}, recipe.batch_size, range(10**6)))
     in_memory = itertools.repeat(next(from_disk))
 
     def seconds(source: Iterator) -> float:

@@ -42,9 +42,7 @@ def main() -> None:
 
     framing = recipe.framing
     augment = Augmenter(framing, description.reference.fx)
-    pixels, labels = next(
-        iter(batches(augmented(Sampler(frames), augment), augment.framing.crop_size, 2, range(1), seed=1))
-    )
+    pixels, labels = next(iter(batches({framing.crop_size: augmented(Sampler(frames), augment)}, 2, range(1), seed=1)))
     keras.utils.set_random_seed(recipe.seed)  # The run's own first weights.
     model = models.build(recipe.model, recipe.training_size, pretrained=False)
     losses = []

@@ -1,4 +1,4 @@
-"""A whole frame of `pi` against MobileNetV2 and LightDepth, in one run on one thread.
+"""A whole frame of each model, at each of its sizes, against MobileNetV2 and LightDepth, in one run on one thread.
 
     python -m benchmarks.speed [MODEL...]      (default: the bundled ones)
 
@@ -21,10 +21,14 @@ from export.convert import convert
 from ld_keras import models
 from pi_runtime import Camera, DepthEstimator
 from pi_runtime.bench.measure import STAGES, timed_frame
-from pi_runtime.locate import BUNDLED_NAMES
+from pi_runtime.description import read_description
+from pi_runtime.locate import BUNDLED_NAMES, find_model
 from pi_runtime.network import Network
+from pi_runtime.shapes import Size
 
 KITTI, NYU = Camera.from_focal(721.5, 1242, 375), Camera.from_focal(518.9, 640, 480)
+WIDE = Camera.from_fov(102, 768, 432)
+_MOST_TIMES_MOBILENET = {"small": 0.7, "medium": 1.15}
 DISTORTION = (-0.2, 0.05, 0.001, 0.001, 0)
 ROUNDS, FRAMES_PER_ROUND = 8, 40
 
@@ -65,16 +69,23 @@ def in_turns(cases: Mapping[str, Callable], slow: Collection[str] = ()) -> dict[
 
 
 def main() -> None:
-    lightdepth = bare_inference(models.encoded_output(models.build("lightdepth", (256, 512), False)), "float32")
-    cases, delegations = dict[str, Callable](), []
+    lightdepth = bare_inference(models.encoded_outputs(models.build("lightdepth", (256, 512), False)), "float32")
+    cases, estimators, limits = dict[str, Callable](), [], {}
     for model in sys.argv[1:] or BUNDLED_NAMES:
-        estimator = DepthEstimator(model, threads=1)
-        height, width = estimator.description.input_size
-        camera = KITTI if width > 2 * height else NYU
-        delegations.append(estimator.network.delegation())
-        for lens in (camera, replace(camera, distortion=DISTORTION)):
-            name = f"pi {height}x{width}, {camera.width}x{camera.height} frame{', undistorted' * bool(lens.distortion)}"
-            cases[name] = partial(timed_frame, estimator, noise(camera.height, camera.width), lens)
+        description = read_description(find_model(model))
+        camera = KITTI if description.reference.width > 2 * description.reference.height else NYU
+        lenses = {"": camera, ", undistorted": replace(camera, distortion=DISTORTION)}
+        shown: list[tuple[Size, str, Camera]] = [
+            (size, "", camera) for size in description.budgets_px if size != "medium"
+        ]
+        shown += [("medium", label, lens) for label, lens in lenses.items()]
+        shown += [("medium", ", 102 degrees", WIDE)] * bool(description.other_sizes)
+        for size, label, lens in shown:
+            estimators.append(DepthEstimator(model, threads=1, size=size))
+            name = f"{model}, {size}, {lens.width}x{lens.height} frame{label}"
+            cases[name] = partial(timed_frame, estimators[-1], noise(lens.height, lens.width), lens)
+            if size != "large" and lens != WIDE:
+                limits[name] = _MOST_TIMES_MOBILENET[size] if description.other_sizes else 1.5
 
     times = in_turns({"lightdepth": lightdepth, "mobilenet": mobilenet_v2(), **cases}, slow={"lightdepth"})
     mobilenet_ms, lightdepth_ms = (float(np.median(times[name])) for name in ("mobilenet", "lightdepth"))
@@ -91,9 +102,12 @@ def main() -> None:
         "speed",
         {"mobilenet_v2_int8_ms": mobilenet_ms, "lightdepth_float32_ms": lightdepth_ms, **frames},
         {
-            "one XNNPACK partition": all(each == (1, []) for each in delegations),
-            "at most 1.5 times MobileNetV2": all(each["times_mobilenet_v2"] <= 1.5 for each in frames.values()),
-            "80 times LightDepth": all(each["times_faster_than_lightdepth"] >= 80 for each in frames.values()),
+            "one XNNPACK partition": all(each.network.delegation() == (1, []) for each in estimators),
+            **{
+                f"{name}: {most} x MobileNetV2": frames[name]["times_mobilenet_v2"] <= most
+                for name, most in limits.items()
+            },
+            "80 times LightDepth": all(frames[name]["times_faster_than_lightdepth"] >= 80 for name in limits),
         },
     )
 

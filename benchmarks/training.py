@@ -25,7 +25,8 @@ def trained(folder: str, name: str, dataset: Dataset | None = None, **changes: A
             from ld_keras.training.train import train
 
             print(f"Training {run.folder}", flush=True)
-            train(recipe, trainable(dataset or recipe.dataset()), choose_run(recipe, run.folder), find_devices())
+            ongoing = choose_run(recipe, run.folder).continued(recipe)
+            train(ongoing, trainable(dataset or ongoing.dataset()), run, find_devices())
     if changed := differences(run.recipe(), recipe):
         sys.exit(f"{run.folder} is of another recipe ({'; '.join(changed)}); move it away")
     return run

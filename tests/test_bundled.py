@@ -1,6 +1,8 @@
 """The models that come with the package."""
 
 import json
+import os
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,7 @@ import pytest
 from export.__main__ import main as export
 from ld_keras import cli
 from ld_keras.data.sources import open_dataset
-from ld_keras.evaluation.scoring import evaluate, leaked
+from ld_keras.evaluation.scoring import evaluate, leaked, unseen
 from ld_keras.model_file import BUNDLED_WEIGHTS, open_model
 from ld_keras.training.recipe_files import resolve
 from pi_runtime import Camera, DepthEstimator, InputError, predict
@@ -23,15 +25,17 @@ from tests.support import photo, save
 def test_each_is_small_int8_in_one_partition_and_has_its_float_twin(name):
     estimator, weights = DepthEstimator(name), BUNDLED_WEIGHTS / f"{name}.keras"
     assert estimator.description.precision == "int8" and estimator.network.delegation() == (1, [])
-    assert max(path.stat().st_size for path in (estimator.path, weights)) <= 6e6
+    assert estimator.path.stat().st_size < 4e6 and weights.stat().st_size < 8e6
     ours, twins = (each.scores["float32"]["abs_rel"] for each in (estimator.description, read_description(weights)))
     assert ours == pytest.approx(twins, rel=1e-4)
 
 
 @pytest.mark.parametrize(("name", "data"), [("indoor", "nyu-mini"), ("street", "kitti-mini")])
 def test_each_scores_what_it_says_on_recordings_that_it_never_saw(real_data, name, data):
-    model, dataset = open_model(Path(name)), open_dataset(str(real_data / data))
-    assert not leaked(dataset, model.description)
+    shutil.copytree(real_data / data, "moved", copy_function=os.symlink, dirs_exist_ok=True)
+    # street's scores are from when lists gave KITTI a central principal point.
+    model, dataset = open_model(Path(name)), open_dataset("moved", as_in_format_1=name == "street")
+    assert not leaked(dataset, model.description) and not unseen(dataset.train, model.description)
     report = evaluate(model, dataset)
     assert report["abs_rel"] == pytest.approx(model.description.scores["int8"]["abs_rel"], abs=1e-3)
     assert report["abs_rel"] < report["mean_depth_baseline"]["abs_rel"] / 2
@@ -78,7 +82,7 @@ def test_a_frame_that_is_mostly_nan_is_warned_of_with_its_true_share(caplog):
 def test_bench_tells_the_two_apart(capsys):
     bench(["indoor", "street", "--seconds", "0.1", "--meter", "none"])
     printed = capsys.readouterr().out
-    assert "indoor (pi), int8" in printed and "street (pi), int8" in printed
+    assert "indoor (pi2), int8" in printed and "street (pi), int8" in printed
 
 
 def test_fine_tuning_keeps_a_horizon_unless_told_otherwise():

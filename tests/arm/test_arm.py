@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ld_keras.data.render import render
+from ld_keras.data.room import random_room
 from ld_keras.data.simulator import SimulatedFrame
-from pi_runtime import predict
+from pi_runtime import Camera, Mount, predict
 from tests.support import ROOT, save
 
 pytestmark = pytest.mark.arm
@@ -40,3 +42,19 @@ def test_int8_is_one_xnnpack_partition_there_too(tiny_model):
     report = json.loads(Path("bench.json").read_text())
     assert "aarch64" in report["machine"]["processor"] and report["model"]["precision"] == "int8"
     assert (report["xnnpack_partitions"], report["ops_outside_xnnpack"]) == (1, 0)
+
+
+def test_a_reshaped_graph_is_one_partition_and_gives_this_machines_metres_and_errors():
+    save("room.png", render(random_room(1), Camera.from_fov(66, 384, 216), Mount(1.4, 8))[0])
+    arguments = ["indoor", "room.png", "--fov", "66", "--size", "small", "--format", "npy", "error", "--out"]
+    on_arm("-m", "pi_runtime.predict", *arguments, "arm")
+    predict.main([*arguments, "here"])
+    for name in ("room.npy", "room.error.npy"):
+        assert np.nanmean(np.abs(np.load(f"arm/{name}") / np.load(f"here/{name}") - 1)) < 0.02
+    on_arm("-m", "pi_runtime.bench", "indoor", "--size", "small", "--seconds", "0.5", "--json", "bench.json")
+    report = json.loads(Path("bench.json").read_text())
+    assert (report["model"]["input_size"], report["xnnpack_partitions"], report["ops_outside_xnnpack"]) == (
+        [128, 192],
+        1,
+        0,
+    )

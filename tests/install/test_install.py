@@ -10,8 +10,10 @@ import cv2
 import numpy as np
 import pytest
 
+from ld_keras.data.render import render
+from ld_keras.data.room import random_room
 from ld_keras.data.simulator import SimulatedFrame
-from pi_runtime import DepthEstimator
+from pi_runtime import Camera, DepthEstimator, Mount
 from tests.support import ROOT, save
 
 pytestmark = pytest.mark.install
@@ -70,6 +72,13 @@ def test_the_runtime_installs_beside_the_systems_numpy_and_works(sources, tiny_m
     run(python, "-m", "pi_runtime.predict", tiny_model, save("a.png", sample.rgb), "--out", "out", "--fov", "81.4")
     expected = DepthEstimator(tiny_model).predict(sample.rgb, sample.camera).metres
     assert np.nanmean(np.abs(np.load("out/a.npy") / expected - 1)) < 0.01
+
+    camera = Camera.from_fov(102, 768, 432)  # Its shape is not the file's own.
+    room = render(random_room(1), camera, Mount(1.4, 8))[0]
+    run(python, "-m", "pi_runtime.predict", "indoor", save("room.png", room), "--out", "out", "--fov", "102")
+    assert (
+        np.nanmean(np.abs(np.load("out/room.npy") / DepthEstimator("indoor").predict(room, camera).metres - 1)) < 0.03
+    )
 
     video = cv2.VideoWriter("drive.avi", cv2.VideoWriter.fourcc(*"MJPG"), 10, (620, 188))
     for _ in range(3):

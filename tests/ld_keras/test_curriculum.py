@@ -135,3 +135,13 @@ def test_a_model_compiled_with_the_curriculum_saves_and_loads_with_its_plain_los
     model.compile("sgd", CurriculumCallback("A", (8, 8), 100).loss(SILog()))
     model.save("model.keras")
     assert isinstance(keras.saving.load_model("model.keras").loss, SILog)
+
+
+@pytest.mark.parametrize(("size", "window"), [((32, 64), 4), ((64, 32), 8), ((16, 32), 2)])
+def test_labels_of_another_size_get_a_window_of_the_same_share_of_their_height(size, window):
+    course = CurriculumCallback([(1, 4, 9)], (32, 64), 100, other_sizes=[(64, 32), (16, 32)])
+    labels = np.random.default_rng(0).uniform(1, 9, (1, *size, 1)).astype("f")
+    np.testing.assert_array_equal(course.dilate(tf.constant(labels)), labels)
+    course.on_train_begin()
+    pooled = labels.reshape(8, window, -1, window).max(axis=(1, 3))
+    np.testing.assert_array_equal(course.dilate(tf.constant(labels))[0, ::window, ::window, 0], pooled)

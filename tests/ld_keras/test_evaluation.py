@@ -8,9 +8,11 @@ from ld_keras.data.sample import Dataset, Sample
 from ld_keras.evaluation.metrics import depth_metrics
 from ld_keras.evaluation.protocols import PROTOCOLS
 from ld_keras.evaluation.scoring import evaluate
+from ld_keras.evaluation.stated_error import ErrorTally
 from ld_keras.model_file import TrainedModel
 from pi_runtime import Camera, InputError
 from pi_runtime.description import read_description
+from pi_runtime.network import Output
 
 
 def test_each_metric_on_a_case_worked_by_hand():
@@ -48,7 +50,7 @@ def score(tiny_model):
     """Scores a model that says 10 m everywhere, on frames with these labels by (row, column)."""
     description = read_description(tiny_model)
     model = TrainedModel(
-        lambda _: np.full((32, 104), np.log(10), np.float32), description, np.full((2, 2), 20, np.float32)
+        lambda _: Output(np.full((32, 104), np.log(10), np.float32)), description, np.full((2, 2), 20, np.float32)
     )
 
     def run(*frames, camera=description.reference, **options):
@@ -88,3 +90,16 @@ def test_a_longer_lens_scales_the_metres_and_labels_outside_the_view_are_scored_
 def test_labels_in_a_wrong_unit_are_refused(score):
     with pytest.raises(InputError, match="unit is wrong"):
         score({(100, 200): 5000, (100, 201): 7000, (100, 202): 70})
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_stated_errors_fifths_are_those_of_sorting_every_pixel(seed):
+    rng, tally = np.random.default_rng(seed), ErrorTally()
+    assert tally.report() is None
+    stated = rng.lognormal(-2.5, 0.6, 50_000)
+    real = rng.exponential(1.5 * stated)
+    for part in np.array_split(np.arange(stated.size), 7):
+        tally.add(stated[part], real[part])
+    fifths, report = np.argsort(stated).reshape(5, -1), tally.report()
+    assert report["real_by_fifth"] == pytest.approx(real[fifths].mean(axis=1), rel=0.01)
+    assert (report["stated"], report["real"]) == pytest.approx((stated.mean(), real.mean()))

@@ -9,7 +9,7 @@ from pi_runtime import InputError
 
 @pytest.mark.parametrize("name", [name for name in models.MODELS if not name.startswith("teacher-")])
 def test_the_contract(name):
-    assert name in check_contract(name, (64, 96), width=1 if name == "pi" else 0.1)
+    assert name in check_contract(name, (64, 96), width=1 if name.startswith("pi") else 0.1)
 
 
 def test_lightdepth_is_the_papers_network():

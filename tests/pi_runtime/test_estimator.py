@@ -13,7 +13,7 @@ from ld_keras.data.simulator import BEAMS_DEG, CAMERA, MOUNT
 from pi_runtime import Camera, Depth, DepthEstimator, InputError, Mount
 from pi_runtime.decoding import Decoder
 from pi_runtime.description import MEMBER, TrustedRegion, read_description
-from pi_runtime.network import read_model
+from pi_runtime.network import Output, read_model
 from tests.support import mutations, photo, python, save
 
 UNSEEN = range(2_000_000, 2_000_006)
@@ -30,7 +30,7 @@ def perfect_depth(description, scene, camera, mount):
     everywhere = TrustedRegion((-90, 90), (-90, 90))
     decoder = Decoder(replace(description, trusted=everywhere), camera)
     exact = np.minimum(render(scene, decoder.view.network, mount)[1], 1e3)
-    return Depth(np.log(exact * np.float32(description.reference.fx / decoder.view.network.fx)), decoder)
+    return Depth(Output(np.log(exact * np.float32(description.reference.fx / decoder.view.network.fx))), decoder)
 
 
 @pytest.mark.parametrize("camera", [CAMERA, Camera.from_fov(62.2, 640, 480), Camera.from_fov(102, 800, 450), DISTORTED])
@@ -135,13 +135,13 @@ def test_damaged_foreign_and_newer_files_are_refused_with_the_reason(tiny_model)
     content, description = read_model(tiny_model)
     graph = content[: description.graph_bytes]
     with zipfile.ZipFile(save("newer.tflite", graph), "a") as archive:
-        archive.writestr(MEMBER, json.dumps({"format_version": 2}))
+        archive.writestr(MEMBER, json.dumps({"format_version": 3}))
     cases = {
         "cut short": save("cut.tflite", content[: len(content) // 2]),
         "did not write it": save("foreign.tflite", graph),
         "checksum": save("flipped.tflite", content[:5000] + bytes([content[5000] ^ 1]) + content[5001:]),
         "not a TFLite model": save("empty.tflite", b""),
-        "format 2 is newer": "newer.tflite",
+        "format 3 is newer": "newer.tflite",
     }
     for reason, path in cases.items():
         with pytest.raises(InputError, match=f"{path}.*{reason}"):

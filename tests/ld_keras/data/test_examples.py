@@ -11,6 +11,7 @@ from ld_keras.data.augment import Augmenter, Framing
 from ld_keras.data.labels import move_labels
 from ld_keras.data.pipeline import augmented, batches
 from ld_keras.data.render import render
+from ld_keras.data.room import random_room
 from ld_keras.data.sample import Sample, Window
 from ld_keras.data.sampling import Sampler
 from ld_keras.data.scene import Box, Scene, random_scene
@@ -66,6 +67,22 @@ def test_after_any_augmentation_a_label_is_the_depth_that_the_objects_size_impli
     assert np.unique(labels).size == 2
     assert labels.max() == pytest.approx(300 * np.sqrt(8 / (pixels[..., 0].sum() / 200)), rel=0.03)
     assert np.argwhere(labels).mean(axis=0) == pytest.approx(np.argwhere(pixels[..., 0] > 100).mean(axis=0), abs=0.6)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_pitched_view_and_its_labels_are_those_of_a_camera_that_was_pitched(seed):
+    pitch_deg = np.random.default_rng(seed).uniform(-10, 10)
+    frame, network, room = Camera.from_fov(90, 400, 400), Camera.from_fov(60, 96, 64), random_room(seed)
+    (rgb, depth_m), view = render(room, frame, Mount(1.3, 5)), View(frame, network, pitch_down_deg=pitch_deg)
+    true_rgb, true_m = render(room, network, Mount(1.3, 5 + pitch_deg))
+    assert np.median(np.abs(move_labels(depth_m, view) / true_m - 1)) < 0.005
+    assert np.median(np.abs(view.fit(rgb).astype(int) - true_rgb)) <= 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_room_is_closed_and_nothing_touches_the_camera(seed):
+    depth_m = render(random_room(seed), Camera.from_fov(110, 64, 64), Mount(0.2 + 0.15 * seed))[1]
+    assert random_room(seed) == random_room(seed) and 0.1 < depth_m.min() < depth_m.max() < 10
 
 
 def test_saturation_goes_from_grey_to_twice_as_vivid_and_keeps_the_brightness():
@@ -178,8 +195,7 @@ def test_a_batch_depends_only_on_seed_step_and_worker(streets):
             [
                 batch[0]
                 for batch in batches(
-                    augmented(Sampler(open_dataset(streets).train), augment),
-                    augment.framing.crop_size,
+                    {augment.framing.crop_size: augmented(Sampler(open_dataset(streets).train), augment)},
                     4,
                     steps,
                     seed,

@@ -88,7 +88,7 @@ def test_an_ensemble_teaches_what_it_is_scored_on():
     known = sample.depth_m > 0
     assert known.mean() > 0.3
     np.testing.assert_allclose(
-        sample.depth_m[known], Predictor(open_model(source), flip=True)(sample)[known], rtol=0.02
+        sample.depth_m[known], Predictor(open_model(source), flip=True)(sample).metres[known], rtol=0.02
     )
 
 

@@ -109,7 +109,7 @@ def test_another_mixer_reuses_the_members_and_the_control_is_their_mean(home, st
     members = Members(home / "average")
     each = members.metres(sample.rgb, sample.camera)
     for ours, run in zip(each, member_runs(home), strict=True):
-        assert np.median(np.abs(ours / Predictor(open_model(run))(sample) - 1)) < 0.02
+        assert np.median(np.abs(ours / Predictor(open_model(run))(sample).metres - 1)) < 0.02
     # On the output's own grid: between its points, a mean of interpolated logs is not the interpolated log of a mean.
     average, pixels = load_keras(home / "average/model.keras")[0], np.float32([cv2.resize(sample.rgb, (192, 64))] * 2)
     depths = [cv2.resize(part(pixels)[1].numpy()[0], (48, 16)) for part in frozen_parts(average)]

@@ -61,7 +61,7 @@ def test_the_cache_is_never_stale(teacher):
     for model, seed in [(teacher, 0), (teacher, 1), (other, 0), (teacher, 0)]:
         pixels = photo(*SIZE, seed)
         np.testing.assert_allclose(
-            cached_network(model, Path("cache"))(pixels), keras_network(model)(pixels), atol=1e-4
+            cached_network(model, Path("cache"))(pixels).encoded, keras_network(model)(pixels).encoded, atol=1e-4
         )
     assert len(list(Path("cache").glob("*/*.npz"))) == 3
 

@@ -17,7 +17,7 @@ from ld_keras.training.checkpoint import Checkpoints, State
 from ld_keras.training.devices import Devices
 from ld_keras.training.fast_ops import fast_ops
 from ld_keras.training.loop import fit
-from ld_keras.training.losses import gradient_mismatch, silog
+from ld_keras.training.losses import gradient_mismatch, silog, spread_likelihood
 from ld_keras.training.recipe import Recipe
 from ld_keras.training.step import Stepper
 from pi_runtime import InputError
@@ -69,6 +69,16 @@ def test_empty_labels_and_perfect_predictions_give_no_loss_and_finite_gradients(
         loss.numpy() == pytest.approx([0], abs=2e-5 * (label == 3))
         and np.isfinite(tape.gradient(loss, predicted)).all()
     )
+
+
+def test_the_likelihood_is_least_at_the_mean_log_error_and_leaves_the_depth_alone():
+    labels = np.float32(np.exp(np.random.default_rng(0).laplace(0, 0.2, (1, 64, 64, 1))))
+    labels[:, ::2] = 0
+    predicted, spreads = tf.Variable(tf.ones((1, 8, 8, 1))), np.linspace(0.1, 0.3, 41, dtype="f")
+    with tf.GradientTape() as tape:
+        losses = [spread_likelihood(labels, predicted, tf.fill((1, 4, 4, 1), np.log(each))) for each in spreads]
+    assert spreads[np.argmin(losses)] == pytest.approx(np.abs(np.log(labels[labels > 0])).mean(), abs=0.005)
+    assert tape.gradient(losses, predicted) is None
 
 
 def stepper_for(recipe, policy="float32"):
