@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 from pi_runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from pi_runtime.calibration import CAMERA_MODULES, read_calibration
+    from pi_runtime.calibration import CAMERA_MODULES
+    from pi_runtime.calibration_files import read_calibration
     from pi_runtime.camera import Camera
-    from pi_runtime.capture.live import stream
+    from pi_runtime.capture.live import CameraError, stream
     from pi_runtime.capture.picamera import PiCamera
-    from pi_runtime.capture.video import UsbCamera
+    from pi_runtime.capture.usb import UsbCamera
     from pi_runtime.estimator import Depth, DepthEstimator
     from pi_runtime.geometry import Mount, Obstacles
     from pi_runtime.images import read_rgb
@@ -18,11 +19,12 @@ if TYPE_CHECKING:
 # Imported on first use, so that `python -m pi_runtime.doctor` starts even where NumPy or OpenCV is broken.
 _MODULES = {
     "CAMERA_MODULES": "calibration",
-    "read_calibration": "calibration",
+    "read_calibration": "calibration_files",
     "Camera": "camera",
+    "CameraError": "capture.live",
     "stream": "capture.live",
     "PiCamera": "capture.picamera",
-    "UsbCamera": "capture.video",
+    "UsbCamera": "capture.usb",
     "Depth": "estimator",
     "DepthEstimator": "estimator",
     "Mount": "geometry",
@@ -33,6 +35,7 @@ _MODULES = {
 __all__ = [
     "CAMERA_MODULES",
     "Camera",
+    "CameraError",
     "Depth",
     "DepthEstimator",
     "InputError",

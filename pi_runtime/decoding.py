@@ -20,8 +20,9 @@ class Decoder:
 
     def __init__(self, description: Description, camera: Camera, size: Size = "medium") -> None:
         self.description = description
-        reference = description.fixed_at(description.shape_for(camera, size)).reference
-        self.view = View(camera, network_camera(camera, reference, description.focal_range_px[0]))
+        pinhole = camera.as_pinhole
+        reference = description.fixed_at(description.shape_for(pinhole, size)).reference
+        self.view = View(camera, network_camera(pinhole, reference, description.focal_range_px[0]))
         focal_px = self.view.network.fx
         self.coarse = camera.resized(
             min(camera.width, round(camera.width * focal_px / camera.fx)),

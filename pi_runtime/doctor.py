@@ -14,11 +14,11 @@ from typing import Any, Literal, NamedTuple
 
 from pi_runtime import board
 from pi_runtime.energy.meters import MeterError, find_meters
-from pi_runtime.errors import command_line
+from pi_runtime.errors import command_line, positive
 
 _PROBE = Path(__file__).with_name("probe.tflite")  # One int8 convolution.
 
-_IMPORTS = "import cv2, numpy, PIL, yaml; result = f'NumPy {numpy.__version__}, OpenCV {cv2.__version__}'"
+_IMPORTS = "import av, cv2, numpy, PIL, yaml; result = f'NumPy {numpy.__version__}, OpenCV {cv2.__version__}'"
 _INFERENCE = """
 import numpy, pathlib
 from pi_runtime import DepthEstimator, network
@@ -27,7 +27,10 @@ graph = network.Network(pathlib.Path(given).read_bytes()) if kind == "probe" els
 graph(numpy.zeros((*graph.input_size, 3), numpy.uint8))
 result = [graph.interpreter_name, *graph.delegation()]
 """
-_PICAMERA = "from picamera2 import Picamera2; result = [each['Model'] for each in Picamera2.global_camera_info()]"
+_PICAMERA = """
+from picamera2 import Picamera2
+result = [each["Model"] for each in Picamera2.global_camera_info() if "usb" not in each.get("Id", "")]
+"""
 
 
 class Finding(NamedTuple):
@@ -40,12 +43,20 @@ class Finding(NamedTuple):
 def main(argv: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m pi_runtime.doctor", description="Check this installation.")
     parser.add_argument("model", nargs="?", help="a name, a .tflite or a run to try (default: a tiny built-in graph)")
-    model = parser.parse_args(argv).model
+    parser.add_argument(
+        "--shunt-ohms", type=positive(float), metavar="R", help="the resistor on an INA219 or INA226 board"
+    )
+    options = parser.parse_args(argv)
     with command_line():
         machine = board.describe_machine()
         print(f"{machine['board'] or machine['processor']}; {machine['os']}; Python {machine['python']}")
         problems = 0
-        for check in (check_runtime(model), check_cameras(), check_meters(), check_throttling()):
+        for check in (
+            check_runtime(options.model),
+            check_cameras(),
+            check_meters(options.shunt_ohms),
+            check_throttling(),
+        ):
             for finding in check:
                 print(f"{finding.status:8}{finding.topic}: {finding.text}")
                 if finding.fix:
@@ -100,7 +111,7 @@ def check_runtime(model: str | None) -> Iterator[Finding]:
         yield Finding("PROBLEM" if wide else "note", "delegation", text, fix)
     else:
         text = f"{len(outside)} ops run outside XNNPACK ({', '.join(sorted(set(outside)))})"
-        yield Finding("note", "delegation", text, "the `pi` model uses none of these")
+        yield Finding("note", "delegation", text, "`pi` and `pi2` use none of these")
 
 
 def check_cameras() -> Iterator[Finding]:
@@ -133,8 +144,8 @@ def check_cameras() -> Iterator[Finding]:
         yield Finding("note", "camera", "none found; images and videos still work")
 
 
-def check_meters() -> Iterator[Finding]:
-    meters = find_meters()
+def check_meters(shunt_ohms: float | None) -> Iterator[Finding]:
+    meters = find_meters(shunt_ohms)
     if not meters:
         fix = "wire an INA219 or use a USB meter (docs/raspberry-pi.md), or estimate with --watts"
         yield Finding("note", "meter", "none found, so energy cannot be measured", fix)

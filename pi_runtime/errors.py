@@ -1,5 +1,6 @@
 """The error that users are meant to read, and how commands show it."""
 
+import io
 import logging
 import math
 import sys
@@ -34,8 +35,14 @@ def command_line() -> Iterator[None]:
         logger.setLevel(logging.INFO)
         logger.handlers = [logging.StreamHandler()]
         logger.propagate = False
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A file's name need not be UTF-8.
     try:
         yield
+    except ModuleNotFoundError as error:
+        sys.exit(
+            f'error: {error}. In the checkout, pip install ".[train]" to train, score and export, or ".[pi]" to run'
+        )
     except (InputError, OSError) as error:
         sys.exit(f"error: {error}")
     except KeyboardInterrupt:

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from pi_runtime.camera import Camera, check_frame_size
+from pi_runtime.camera import Camera, check_frame_size, checked
 from pi_runtime.decoding import Decoder
 from pi_runtime.errors import InputError
 from pi_runtime.geometry import Mount, Obstacles, nearest_obstacles, point_cloud
@@ -85,6 +85,11 @@ class DepthEstimator:
         if not isinstance(rgb, np.ndarray) or rgb.dtype != np.uint8 or rgb.ndim != 3 or rgb.shape[2] != 3:
             found = f"{rgb.dtype} of shape {rgb.shape}" if isinstance(rgb, np.ndarray) else type(rgb).__name__
             raise InputError(f"a frame must be a uint8 array of shape (height, width, 3) in RGB order, not {found}")
+        if not isinstance(camera, Camera | None):
+            raise InputError(
+                f"camera must be a Camera, not {type(camera).__name__}. Make one with Camera.from_fov or "
+                "read_calibration, or take one from CAMERA_MODULES"
+            )
         decoder = self._decoder(camera, rgb.shape[1], rgb.shape[0])
         self.network.feed(decoder.view.fit(rgb))
         return decoder
@@ -98,7 +103,7 @@ class DepthEstimator:
                 "With another lens every distance is off by the ratio of the focal lengths.",
                 *(self.description.training_fov_deg, camera.fx, width, height),
             )
-        decoder = Decoder(self.description, camera.for_frame(width, height), self.size)
+        decoder = Decoder(self.description, checked(camera).for_frame(width, height), self.size)
         if (known := decoder.trusted.mean()) < 0.5:
             logger.warning(
                 "Only %.0f %% of this frame is in directions that the model knows. The rest will be NaN.", 100 * known

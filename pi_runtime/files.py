@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,7 @@ from typing import Any
 from pi_runtime.errors import InputError, WriteError
 
 MAX_SETTINGS_BYTES = 1_000_000
+MAX_FILES = 5_000_000
 
 
 def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
@@ -25,6 +26,28 @@ def read_text(path: Path, max_bytes: int = MAX_SETTINGS_BYTES) -> str:
     if "\0" in text:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8")
     return text
+
+
+def folders_below(root: Path, order: Callable[[str], Any] = str) -> dict[Path, list[str]]:
+    """Each folder's file names. Links are followed, once; hidden entries and macOS's shadow copies are not."""
+
+    def visible(name: str) -> bool:
+        return not name.startswith((".", "__MACOSX"))
+
+    def unreadable(error: OSError) -> None:
+        if Path(error.filename).name != "lost+found":
+            raise InputError(f"{error.filename}: {error.strerror}")
+
+    folders, seen, count = {}, set(), 0
+    for folder, children, names in os.walk(root, onerror=unreadable, followlinks=True):
+        real = os.path.realpath(folder)
+        children[:] = [] if real in seen else sorted(filter(visible, children), key=order)
+        if real not in seen:
+            folders[Path(folder)] = list(filter(visible, names))
+        seen.add(real)
+        if (count := count + len(names)) > MAX_FILES:
+            raise InputError(f"{root}: more than {MAX_FILES:,} files; name the data's own folder")
+    return folders
 
 
 @contextmanager

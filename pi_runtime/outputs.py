@@ -12,19 +12,19 @@ import cv2
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-from pi_runtime.errors import InputError
 from pi_runtime.estimator import Depth
 from pi_runtime.files import written_whole
 from pi_runtime.preview import Previewer
 
 INDEX_FORMAT_VERSION = 1
-MEASUREMENTS = {"npy": ".npy", "png": ".depth.png", "ply": ".ply", "error": ".error.npy"}
+MEASUREMENTS = {"npy": ".npy", "png": ".depth.png", "ply": ".ply", "error": ".error.npy", "raw": ".raw.png"}
+_LARGEST_KEPT_BYTES = 40e6
 _PREVIEW_PICTURE, _PREVIEW_VIDEO = ".preview.jpg", ".preview.mp4"
 
 
 def is_output(path: Path) -> bool:
     """Whether `predict` wrote it, so that a second pass over a folder does not take results for photographs."""
-    return path.name.endswith((MEASUREMENTS["png"], _PREVIEW_PICTURE, _PREVIEW_VIDEO))
+    return path.name.endswith((MEASUREMENTS["png"], MEASUREMENTS["raw"], _PREVIEW_PICTURE, _PREVIEW_VIDEO))
 
 
 def png_units_per_metre(farthest_m: float) -> float:
@@ -36,8 +36,14 @@ def write_png(path: Path, depth: Depth) -> None:
     units = png_units_per_metre(depth.decoder.description.depth_range_m[1])
     scale = PngImagePlugin.PngInfo()
     scale.add_text("units_per_metre", f"{units:g}")
-    values = np.nan_to_num(np.clip(np.round(depth.metres * np.float32(units)), 1, 65535), nan=0)
-    Image.fromarray(values.astype(np.uint16)).save(path, "PNG", pnginfo=scale, compress_level=1)
+    values = np.empty(depth.metres.shape, np.uint16)
+    for rows, metres in zip(
+        *(np.array_split(each, 1 + values.size // 10**6) for each in (values, depth.metres)), strict=True
+    ):
+        rows[:] = np.nan_to_num(
+            np.clip(np.round(metres * np.float32(units)), 1, 65535), nan=0
+        )  # In strips, for memory.
+    Image.fromarray(values).save(path, "PNG", pnginfo=scale, compress_level=1)
 
 
 def write_ply(path: Path, depth: Depth, rgb: np.ndarray) -> None:
@@ -64,6 +70,13 @@ class OutputFolder:
         self.png_units_per_metre = png_units_per_metre(farthest_m)
         self.frames_written = 0
 
+    def lightened(self, rgb: np.ndarray) -> np.ndarray:
+        """As much of a frame as the results need. A 64-megapixel photo would hold 200 MB beside its metres."""
+        if rgb.size <= _LARGEST_KEPT_BYTES or "raw" in (self._formats or ()):
+            return rgb
+        scale = (_LARGEST_KEPT_BYTES / rgb.size) ** 0.5
+        return cv2.resize(rgb, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+
     def add_picture(self, source: str, name: Path, rgb: np.ndarray, depth: Depth) -> None:
         name = self._unused(name)
         self._measure(name, rgb, depth, self._formats or ("npy", "png"), {"input": source})
@@ -72,26 +85,21 @@ class OutputFolder:
                 scratch.write_bytes(cv2.imencode(".jpg", self._previewer(rgb, depth.coarse_metres))[1].tobytes())
 
     @contextmanager
-    def video(self, source: str, name: Path, fps: float) -> Iterator[Callable[..., None]]:
-        """Gives a function of (rgb, depth, **facts) that adds the next frame."""
-        name, numbers, writer = self._unused(name), itertools.count(), cv2.VideoWriter()
+    def video(self, source: str, name: Path) -> Iterator[Callable[..., None]]:
+        """Gives a function of (rgb, depth, time_s, **facts) that adds the next frame."""
+        from pi_runtime.capture.video import video_writer  # FFmpeg's libraries take time and memory to load.
 
-        def add(rgb: np.ndarray, depth: Depth, **facts: float) -> None:
-            number = next(numbers)
-            entry = {"input": source, "frame": number, **facts}
-            self._measure(name / f"{number:06d}", rgb, depth, self._formats or ("png",), entry)
-            if self._previewer:
-                preview = self._previewer(rgb, depth.coarse_metres)
-                if number == 0:
-                    path = self._path(Path("preview") / name, _PREVIEW_VIDEO).resolve()
-                    if not writer.open(str(path), cv2.VideoWriter.fourcc(*"mp4v"), fps, preview.shape[1::-1]):
-                        raise InputError(f"{path}: OpenCV cannot write this video; try --no-preview")
-                writer.write(preview)
+        name, numbers = self._unused(name), itertools.count()
+        with video_writer(self._folder / "preview" / f"{name}{_PREVIEW_VIDEO}") as write:
 
-        try:
+            def add(rgb: np.ndarray, depth: Depth, time_s: float, **facts: float) -> None:
+                number = next(numbers)
+                entry = {"input": source, "frame": number, "time_s": time_s, **facts}
+                self._measure(name / f"{number:06d}", rgb, depth, self._formats or ("png",), entry)
+                if self._previewer:
+                    write(self._previewer(rgb, depth.coarse_metres), time_s)
+
             yield add
-        finally:
-            writer.release()
 
     def _measure(
         self, name: Path, rgb: np.ndarray, depth: Depth, formats: Sequence[str], entry: dict[str, Any]
@@ -102,6 +110,8 @@ class OutputFolder:
                     np.save(scratch, depth.metres)
                 elif kind == "error":
                     np.save(scratch, np.asarray(depth.relative_error))
+                elif kind == "raw":
+                    Image.fromarray(rgb).save(scratch, "PNG", compress_level=1)
                 elif kind == "png":
                     write_png(scratch, depth)
                 else:

@@ -3,7 +3,6 @@
 import argparse
 import itertools
 import logging
-import os
 import re
 import sys
 from collections.abc import Iterator
@@ -17,21 +16,17 @@ from pi_runtime.calibration import Lens, add_camera_options, as_lens, camera_fro
 from pi_runtime.camera import Camera
 from pi_runtime.capture.live import Source, stream
 from pi_runtime.capture.picamera import PiCamera
-from pi_runtime.capture.video import VIDEO_SUFFIXES, UsbCamera, VideoFile
+from pi_runtime.capture.usb import UsbCamera
 from pi_runtime.errors import InputError, WriteError, command_line, positive
 from pi_runtime.estimator import Depth, DepthEstimator
-from pi_runtime.footage import footage_in
-from pi_runtime.images import read_rgb
+from pi_runtime.footage import footage_in, frames_of
 from pi_runtime.outputs import MEASUREMENTS, OutputFolder
 from pi_runtime.shapes import SIZE_HELP, SIZES
 
 logger = logging.getLogger("pi_runtime.predict")
 
-_LIVE_PREVIEW_FPS = 15
-
 
 def main(argv: list[str] | None = None) -> None:
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # A damaged video gets our one line, not FFmpeg's many.
     parser = argparse.ArgumentParser("python -m pi_runtime.predict", description="Write depth in metres.")
     parser.add_argument("model", help="indoor, street, a .tflite, or a run that has one")
     parser.add_argument("inputs", nargs="+", metavar="input", help="an image, a video, a folder, usb:N or picamera")
@@ -40,11 +35,13 @@ def main(argv: list[str] | None = None) -> None:
         "--format",
         nargs="+",
         choices=MEASUREMENTS,
-        help="default: npy and png; for video, png. `error` is each pixel's expected relative error",
+        help="default: npy and png; for video, png. "
+        "`error` is each pixel's expected relative error; `raw` is the frame itself",
     )
     parser.add_argument("--size", choices=SIZES, default="medium", help=SIZE_HELP)
     parser.add_argument("--no-preview", action="store_true", help="write no coloured pictures or video")
     parser.add_argument("--frames", type=positive(int), metavar="N", help="stop each video or camera after N frames")
+    parser.add_argument("--fps", type=positive(float), metavar="N", help="take at most N frames a second from a camera")
     parser.add_argument("--threads", type=positive(int), metavar="N", help="default: all cores")
     add_camera_options(parser)
     options = parser.parse_args(argv)
@@ -56,7 +53,7 @@ def main(argv: list[str] | None = None) -> None:
         output = OutputFolder(
             options.out, estimator.description.depth_range_m[1], options.format, not options.no_preview
         )
-        job = Job(estimator, camera, output, options.frames)
+        job = Job(estimator, camera, output, options.frames, options.fps)
         for given in options.inputs:
             job.take(given)
         if output.frames_written:
@@ -69,10 +66,15 @@ def main(argv: list[str] | None = None) -> None:
 
 class Job:
     def __init__(
-        self, estimator: DepthEstimator, camera: Camera | Lens | None, output: OutputFolder, frame_limit: int | None
+        self,
+        estimator: DepthEstimator,
+        camera: Camera | Lens | None,
+        output: OutputFolder,
+        frame_limit: int | None,
+        fps: float | None,
     ) -> None:
         self._estimator, self._camera, self._output, self._frame_limit = estimator, camera, output, frame_limit
-        self.failures = 0
+        self._fps, self.failures = fps, 0
 
     def take(self, given: str) -> None:
         if given == "picamera":
@@ -82,7 +84,7 @@ class Job:
         else:
             for path, name in tqdm(list(self._files(Path(given))), delay=2, leave=False, disable=None):
                 try:
-                    self._file(path, name)
+                    self._file(path, name, Path(given) if Path(given).is_dir() else None)
                 except WriteError:
                     raise
                 except InputError as error:
@@ -97,23 +99,23 @@ class Job:
             self._fail(f"{given}: no images or videos in this folder")
         yield from ((path, path.relative_to(given).with_suffix("")) for path in paths)
 
-    def _file(self, path: Path, name: Path) -> None:
-        if not path.is_file():
-            raise InputError(f"{path}: no such file")
-        if path.suffix.lower() not in VIDEO_SUFFIXES:
-            rgb = read_rgb(path)
-            self._output.add_picture(str(path), name, rgb, self._predict(rgb))
+    def _file(self, path: Path, name: Path, found_in: Path | None) -> None:
+        frames = frames_of(path, found_in)
+        rgb, time_s = next(frames)
+        if time_s is None:
+            depth, rgb = self._predict(rgb), self._output.lightened(rgb)
+            self._output.add_picture(str(path), name, rgb, depth)
             return
-        video = VideoFile(path)
-        with self._output.video(str(path), name, video.fps) as add:
-            for rgb in tqdm(itertools.islice(video, self._frame_limit), unit=" frames", delay=2, disable=None):
-                add(rgb, self._predict(rgb))
+        frames = itertools.islice(itertools.chain([(rgb, time_s)], frames), self._frame_limit)
+        with self._output.video(str(path), name) as add:
+            for rgb, time_s in tqdm(frames, unit=" frames", delay=2, disable=None):
+                add(rgb, self._predict(rgb), time_s)
 
     def _live(self, name: str, source: Source) -> None:
         logger.info("Recording from %s; Ctrl-C ends it.", name)
         with (
-            self._output.video(name, Path(name), _LIVE_PREVIEW_FPS) as add,
-            closing(stream(self._estimator, source)) as results,
+            self._output.video(name, Path(name)) as add,
+            closing(stream(self._estimator, source, fps=self._fps)) as results,
         ):
             for result in itertools.islice(results, self._frame_limit):
                 add(result.capture.rgb, result.depth, time_s=result.capture.time_s, age_s=result.age_s)

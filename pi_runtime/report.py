@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from pi_runtime.bench.measure import thinned
@@ -58,7 +59,7 @@ def join_log(runs: list[Run], log: PowerTrace, name: str, battery_wh: float | No
 
 
 def _from_log(run: Run, log: PowerTrace, name: str, battery_wh: float | None) -> tuple[dict, list]:
-    trace = PowerTrace(log.times_s - run["started_unix_s"], log.watts)
+    trace = replace(log, times_s=log.times_s - run["started_unix_s"])
     load, idle = run["window_s"], run["idle_window_s"]
     energy = measured_energy(trace, f"the log {name}", usb_log.COVERS, load, idle, run["frames"], battery_wh)
     if idle is None:

@@ -71,7 +71,7 @@ class View:
         )
         if camera.distortion:
             # A lens polynomial has no inverse in some corners. There the way back does not end where it began.
-            sources = self._sources(camera, cv2.CV_32FC2)[0]
+            sources = np.dstack(self._sources(camera, cv2.CV_32FC1))
             back = cv2.remap(sources, columns, rows, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
             start = np.dstack(np.meshgrid(np.arange(camera.width), np.arange(camera.height)))
             inside &= np.abs(back - start).max(axis=-1) < 1.5
@@ -87,9 +87,8 @@ class View:
         """For each of the network's pixels, where it lies in `camera`."""
         size = (self.network.width, self.network.height)
         distortion = np.array(camera.distortion) if camera.distortion else None
-        return cv2.initUndistortRectifyMap(
-            camera.matrix, distortion, self._rotation, self.network.matrix, size, map_type
-        )
+        maps = cv2.fisheye.initUndistortRectifyMap if camera.fisheye else cv2.initUndistortRectifyMap
+        return maps(camera.matrix, distortion, self._rotation, self.network.matrix, size, map_type)
 
     @cached_property
     def _fit_maps(self) -> tuple[int, np.ndarray, np.ndarray]:

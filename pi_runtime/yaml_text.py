@@ -7,10 +7,24 @@ from typing import Any
 import yaml
 
 from pi_runtime.errors import InputError
-from pi_runtime.files import read_text
+from pi_runtime.files import MAX_SETTINGS_BYTES, read_text
+
+_LEAST_ENTRY_BYTES = 2
 
 
 class _Loader(yaml.SafeLoader):
+    def construct_document(self, node: yaml.Node) -> Any:
+        """Aliases of aliases can make a few lines stand for gigabytes, or for a list that holds itself."""
+        room, pending = 2 * MAX_SETTINGS_BYTES, [node]
+        while pending:
+            value = pending.pop().value
+            room -= len(value) if isinstance(value, str) else _LEAST_ENTRY_BYTES * len(value)
+            if room < 0:
+                raise yaml.MarkedYAMLError(problem="its aliases (*name) repeat too much, or refer to themselves")
+            if not isinstance(value, str):
+                pending += [part for entry in value for part in (entry if isinstance(entry, tuple) else (entry,))]
+        return super().construct_document(node)
+
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
         """PyYAML would let the last of two equal keys win silently."""
         seen = set()
@@ -32,10 +46,18 @@ _Loader.add_constructor("tag:yaml.org,2002:opencv-matrix", _Loader.construct_map
 
 
 def parse_yaml(text: str, source: object) -> Any:
-    # OpenCV's first line is not valid YAML, and `rostopic echo` ends with the start of another document.
-    text = re.sub(r"\A\s*%YAML:.*|\n---\s*\Z", "", text)
+    first, *others = parse_documents(text, source) or [None]
+    if others:
+        raise InputError(f"{source}: it holds {1 + len(others)} documents, parted by ---, where one is expected")
+    return first
+
+
+def parse_documents(text: str, source: object) -> list[Any]:
+    """Those that are not empty."""
+    text = re.sub(r"\A\s*%YAML:.*", "", text)  # OpenCV's first line is not valid YAML.
     try:
-        return yaml.load(text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " "), _Loader)
+        documents = yaml.load_all(text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " "), _Loader)
+        return [document for document in documents if document is not None]
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
         raise InputError(f"{source}{line}: {' '.join(filter(None, (error.context, error.problem)))}") from None

@@ -3,13 +3,15 @@
 import os
 import subprocess
 import sys
+from fractions import Fraction
 from pathlib import Path
 
+import av
 import numpy as np
 from PIL import Image
 
 from ld_keras.data.simulator import SimulatedFrame
-from pi_runtime import Camera
+from pi_runtime import Camera, images  # noqa: F401  Importing `images` teaches Pillow HEIC.
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -29,6 +31,29 @@ def save(path, content):
     else:
         Image.fromarray(content).save(path)
     return path
+
+
+def save_video(path, frames, codec="libx264", times=None, container=None, sound_s=0, prepare=None, **conversion):
+    """RGB frames at these seconds, or ten a second."""
+    frames, tick = list(frames), Fraction(1, 30)
+    Path(path).parent.mkdir(exist_ok=True)
+    with av.open(str(path), "w", container) as file:
+        stream = file.add_stream(codec, 30, options={"crf": "10"} if codec.startswith("lib") else {"qmax": "2"})
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        sound = file.add_stream("aac", 8000, layout="mono") if sound_s else None
+        if prepare:
+            prepare(stream)
+        for rgb, time_s in zip(frames, np.arange(len(frames)) / 10 if times is None else times, strict=True):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(rgb)).reformat(format=stream.pix_fmt, **conversion)
+            frame.pts, frame.time_base = round(time_s / tick), tick
+            file.mux(stream.encode(frame))
+        file.mux(stream.encode(None))
+        if sound:
+            silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000 * sound_s), "f"), "fltp", "mono")
+            silence.sample_rate, silence.pts = 8000, 0
+            file.mux([*sound.encode(silence), *sound.encode(None)])
+    return Path(path)
 
 
 def photo(height=48, width=64, seed=0):

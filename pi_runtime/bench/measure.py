@@ -14,11 +14,12 @@ import cv2
 import numpy as np
 
 from pi_runtime import board
-from pi_runtime.bench.poller import Poller
+from pi_runtime.bench.poller import Poller, period_beside
 from pi_runtime.camera import Camera
 from pi_runtime.energy.meters import Meter, MeterError
 from pi_runtime.energy.trace import PowerTrace, Span, energy_report, measured_energy
 from pi_runtime.estimator import Depth, DepthEstimator
+from pi_runtime.pacing import Pacer
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +28,6 @@ STAGES = ("preprocess", "inference", "postprocess")
 IDLE_S = 5.0
 WARM_UP_S = 1.0
 PAPER_PI4_WATTS = 6.0
-_METER_PERIOD_S = 0.1
 _HEALTH_PERIOD_S = 1.0
 _TIMELINE_POINTS = 400
 
@@ -66,7 +66,7 @@ def measure(
         return time.monotonic() - zero_s
 
     frames, idle, interrupted = array("d"), None, False
-    power = Poller(plan.meter.watts, _METER_PERIOD_S, zero_s) if plan.meter else None
+    power = Poller(plan.meter.watts, period_beside(plan.fps, plan.meter.period_s), zero_s) if plan.meter else None
     health = Poller(board.read_health, _HEALTH_PERIOD_S, zero_s)
     with power or nullcontext(), health:
         if plan.idle_baseline:
@@ -78,15 +78,14 @@ def measure(
         warm = now() + min(WARM_UP_S, plan.seconds)
         while now() < warm:
             time.sleep(_slack(plan, sum(timed_frame(estimator, rgb, camera)) / 1e3))
-        start = end = due = now()
+        start = end = now()
+        pacer = Pacer(plan.fps)
         try:
             while end - start < plan.seconds:
                 row = [now(), *timed_frame(estimator, rgb, camera)]
                 frames.extend(row)
                 log([zero_unix_s + row[0], *row[1:]])
-                if plan.fps:
-                    due = max(due + 1 / plan.fps, now())  # A late frame is not made up for with a burst.
-                    time.sleep(max(0, due - now()))
+                pacer.wait()
                 end = now()
         except KeyboardInterrupt:
             if not frames:

@@ -8,6 +8,19 @@ from typing import Generic, Self, TypeVar
 from pi_runtime.energy.meters import MeterError
 
 Reading = TypeVar("Reading")
+_GOLDEN = (5**0.5 - 1) / 2
+
+
+def period_beside(fps: float | None, about_s: float) -> float:
+    """A polling period that meets every phase of a paced frame equally often, so that snapshots do not alias.
+
+    The ratio of the two periods is a whole number plus the golden section, which no fraction comes close to.
+    """
+    if not fps:
+        return about_s
+    if (polls := 1 / (fps * about_s)) >= 1:
+        return 1 / (fps * (int(polls) + _GOLDEN))
+    return (int(1 / polls) - 1 + _GOLDEN) / fps
 
 
 class Poller(Generic[Reading]):
@@ -34,7 +47,8 @@ class Poller(Generic[Reading]):
         self._take()
 
     def _poll(self) -> None:
-        while not self._done.wait(self._period_s):
+        # By the clock, so that the time that a reading takes does not stretch the period. A missed turn is skipped.
+        while not self._done.wait(self._period_s - (time.monotonic() - self._zero_s) % self._period_s):
             self._take()
 
     def _take(self) -> None:

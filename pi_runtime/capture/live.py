@@ -11,6 +11,7 @@ import numpy as np
 from pi_runtime.camera import Camera
 from pi_runtime.errors import InputError
 from pi_runtime.estimator import Depth, DepthEstimator
+from pi_runtime.pacing import Pacer
 
 
 class CameraError(InputError):
@@ -43,13 +44,20 @@ class LiveDepth:
         return time.monotonic() - self.capture.time_s
 
 
-def stream(estimator: DepthEstimator, source: Source, timeout_s: float = 5.0) -> Generator[LiveDepth, None, None]:
-    """Results until the caller stops; the source is then closed. No frame for `timeout_s` raises a CameraError."""
+def stream(
+    estimator: DepthEstimator, source: Source, timeout_s: float = 5.0, fps: float | None = None
+) -> Generator[LiveDepth, None, None]:
+    """Results until the caller stops; the source is then closed. No frame for `timeout_s` raises a CameraError.
+
+    With `fps`, there are at most that many a second, and the cores rest in between, as in `bench --fps`.
+    """
     newest = _Newest(source)
     try:
+        pacer = Pacer(fps)
         while True:
             capture, dropped = newest.take(timeout_s)
             yield LiveDepth(estimator.predict(capture.rgb, capture.camera), capture, dropped)
+            pacer.wait()
     finally:
         newest.stop()
 

@@ -1,65 +1,122 @@
-"""Video files and USB cameras, through OpenCV."""
+"""Video files, through PyAV: read as a player shows them, and written with each frame's time."""
 
-import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from fractions import Fraction
 from pathlib import Path
 
-import cv2
+import av
 import numpy as np
 
-from pi_runtime.calibration import Lens, as_lens
-from pi_runtime.camera import Camera, check_frame_size
-from pi_runtime.capture.live import CameraError, Capture
+from pi_runtime.camera import check_frame_size
 from pi_runtime.errors import InputError
 
-VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".h264", ".mjpeg", ".mpg"})
+_RAW_STREAM_FPS = 30  # A bare .h264 or .mjpg has no times. This is what rpicam-vid records at.
+# Containers round their lengths, and some estimate them.
+_LENGTH_SLACK_S, _LENGTH_SLACK_SHARE = 0.3, 0.05
+_TICK = Fraction(1, 1000)
 
 
-class VideoFile:
-    """Every frame of a file, as RGB."""
-
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._video = cv2.VideoCapture(str(path.resolve()), cv2.CAP_FFMPEG)
-        if not self._video.isOpened():
-            raise InputError(f"{path}: not a video that OpenCV can read, or damaged")
-        check_frame_size(
-            *(int(self._video.get(side)) for side in (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT))
+def video_frames(path: Path) -> Iterator[tuple[np.ndarray, float]]:
+    """Each frame as RGB, with its seconds since the first. If the file is cut short, that is raised after the last."""
+    count, first_s = 0, None
+    with _opened(path) as container:
+        stream, reached_s = container.streams.video[0], 0.0
+        has_times = (
+            not container.format.flags & av.format.Flags.no_timestamps.value and "pipe" not in container.format.name
         )
-        self.fps = fps if 0 < (fps := self._video.get(cv2.CAP_PROP_FPS)) <= 1000 else 30.0
-
-    def __iter__(self) -> Iterator[np.ndarray]:
-        promised, count = self._video.get(cv2.CAP_PROP_FRAME_COUNT), 0
-        try:
-            while (bgr := self._video.read()[1]) is not None:
+        for packet in container.demux():
+            if packet.pts is not None:
+                reached_s = max(reached_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
+            if packet.is_corrupt and packet.stream is stream:
+                raise InputError(f"{path}: cut short or damaged after {count} frames")
+            for frame in stream.decode(packet) if packet.stream is stream else ():
+                time_s = frame.time if has_times and frame.time is not None else count / _RAW_STREAM_FPS
+                first_s = time_s if first_s is None else first_s
                 count += 1
-                yield cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB)
-        finally:
-            self._video.release()
-        # Some containers only estimate their length, so a small shortfall means nothing.
-        if count < max(1, 0.9 * promised - 2):
-            raise InputError(f"{self._path}: cut short or damaged; it ended after {count} of {promised:.0f} frames")
+                yield _as_shown(frame, stream.sample_aspect_ratio), time_s - first_s
+        promised_s = (container.duration or 0) / av.time_base
+        if container.format.name == "avi":  # FFmpeg shortens its length to fit the file, but not its count of frames.
+            promised_s = float(stream.frames * (stream.time_base or 0))
+        missing_s = promised_s - reached_s if has_times else 0
+    if not count or missing_s > max(_LENGTH_SLACK_S, _LENGTH_SLACK_SHARE * promised_s):
+        raise InputError(
+            f"{path}: cut short or damaged; it ends after {count} frames, at {reached_s:.1f} of {promised_s:.1f} s"
+        )
 
 
-class UsbCamera:
-    """A camera by its number or device path. Given a calibration, it is asked for that resolution."""
+def is_shown_as_stored(path: Path) -> bool:
+    """False for a video that a player turns, mirrors or stretches."""
+    with _opened(path) as container:
+        stream = container.streams.video[0]
+        frames = container.decode(stream)
+        return stream.sample_aspect_ratio in (None, 0, 1) and all(
+            _display_matrix(frame) == (1, 0, 0, 1) for frame, _ in zip(frames, range(1), strict=False)
+        )
 
-    def __init__(self, device: int | str = 0, camera: Camera | Lens | None = None) -> None:
-        self._name, self._lens = f"USB camera {device}", as_lens(camera)
-        self._video = cv2.VideoCapture(device)
-        if not self._video.isOpened():
-            raise CameraError(f"{self._name} cannot be opened. `python -m pi_runtime.doctor` lists the cameras")
-        if isinstance(camera, Camera):
-            self._video.set(cv2.CAP_PROP_FRAME_WIDTH, camera.width)
-            self._video.set(cv2.CAP_PROP_FRAME_HEIGHT, camera.height)
 
-    def read(self) -> Capture:
-        grabbed, time_s = self._video.grab(), time.monotonic()
-        bgr = self._video.retrieve()[1] if grabbed else None
-        if bgr is None:
-            raise CameraError(f"{self._name} stopped giving frames; was it unplugged?")
-        camera = self._lens(bgr.shape[1], bgr.shape[0]) if self._lens else None
-        return Capture(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB), camera, time_s)
+@contextmanager
+def _opened(path: Path) -> Iterator[av.container.InputContainer]:
+    try:
+        # As an open file, so that no name is taken for an address; and a playlist may not open anything else.
+        with (
+            path.open("rb") as file,
+            av.open(
+                file, "r", container_options={"protocol_whitelist": "none"}, metadata_errors="replace"
+            ) as container,
+        ):
+            if not container.streams.video:
+                raise InputError(f"{path}: there is no video in it")
+            stream = container.streams.video[0]
+            if stream.codec_context is None:
+                raise InputError(f"{path}: its codec cannot be decoded; convert it to H.264")
+            try:
+                check_frame_size(stream.width, stream.height)
+            except InputError as error:
+                raise InputError(f"{path}: {error if stream.width else 'not a video, or damaged'}") from None
+            yield container
+    except (av.FFmpegError, OSError) as error:
+        raise InputError(f"{path}: not a video, or damaged ({error.strerror})") from None
 
-    def close(self) -> None:
-        self._video.release()
+
+def _display_matrix(frame: av.VideoFrame) -> tuple[int, ...]:
+    """(a, b, c, d): the stored pixel (x, y) is shown at (ax + cy, bx + dy)."""
+    tag = frame.side_data.get("DISPLAYMATRIX")
+    if tag is None:
+        return (1, 0, 0, 1)
+    matrix = np.frombuffer(bytes(tag), np.int32)[[0, 1, 3, 4]]
+    return tuple(np.round(matrix / max(1, np.abs(matrix).max())).astype(int).tolist())
+
+
+def _as_shown(frame: av.VideoFrame, pixel_aspect: Fraction | None) -> np.ndarray:
+    rgb = frame.to_ndarray(format="rgb24", width=round(frame.width * (pixel_aspect or 1)), height=frame.height)
+    a, b, c, d = _display_matrix(frame)
+    if not a:
+        rgb, a, d = rgb.swapaxes(0, 1), c, b
+    return np.ascontiguousarray(rgb[:: d or 1, :: a or 1])
+
+
+@contextmanager
+def video_writer(path: Path) -> Iterator[Callable[[np.ndarray, float], None]]:
+    """Gives a function of a BGR picture and its time in seconds. The file is made at its first call."""
+    with ExitStack() as stack:
+        container: av.container.OutputContainer | None = None
+        first_s, last_tick = 0.0, -1
+
+        def write(bgr: np.ndarray, time_s: float) -> None:
+            nonlocal container, first_s, last_tick
+            if container is None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                container, first_s = (
+                    stack.enter_context(av.open(stack.enter_context(path.open("xb")), "w", "mp4")),
+                    time_s,
+                )
+                stream = container.add_stream("mpeg4", options={"qmin": "3", "qmax": "3"})
+                stream.height, stream.width, stream.codec_context.time_base = *bgr.shape[:2], _TICK
+                stack.callback(lambda: container.mux(stream.encode(None)))
+            frame = av.VideoFrame.from_ndarray(bgr, "bgr24")
+            frame.pts = last_tick = max(last_tick + 1, round((time_s - first_s) / _TICK))
+            frame.time_base = _TICK
+            container.mux(container.streams.video[0].encode(frame))
+
+        yield write

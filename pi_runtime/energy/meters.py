@@ -16,6 +16,7 @@ class MeterError(Exception):
 class Meter(Protocol):
     name: str
     covers: str
+    period_s: float  # About how often to read it.
 
     def watts(self) -> float:
         """The power now, or since the last call."""
@@ -40,6 +41,7 @@ class Ina:
     """An INA219, INA226 or INA260 through the kernel's ina2xx driver. `shunt_ohms` is the resistor on the board."""
 
     covers = "everything fed through the sensor"
+    period_s = 0.02  # An INA219 gives snapshots, so a paced loop's bursts need many.
 
     def __init__(self, chip: str, folder: Path, shunt_ohms: float | None = None) -> None:
         self.name = f"{chip} ({folder.name})"
@@ -66,7 +68,7 @@ class Ina:
             raise MeterError(
                 f"{self.name} has the driver's default shunt of 0.01 ohm. Most boards have 0.1 (marked R100), and "
                 f"would read ten times too high. Set it with `echo 100000 | sudo tee {self._folder}/shunt_resistor`, "
-                "or give the real value with --shunt-ohms"
+                "or give the real value with --shunt-ohms, as you must if it is 0.01 (marked R010)"
             )
         true_ohms = self._shunt_ohms or driver_ohms
         if not 0.0005 <= true_ohms <= 0.5:
@@ -79,6 +81,7 @@ class Pmic:
 
     name = "pmic"
     covers = "the Pi 5's internal rails, without USB and other 5 V loads or conversion loss"
+    period_s = 0.1  # Each reading starts a process.
 
     def __init__(self) -> None:
         self._rail_count = 0
@@ -101,6 +104,7 @@ class Rapl:
 
     name = "rapl"
     covers = "the processor packages only, not the machine"
+    period_s = 0.1
 
     def __init__(self, packages: list[Path]) -> None:
         self._packages = packages

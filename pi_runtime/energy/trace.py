@@ -19,10 +19,11 @@ Span = tuple[float, float]  # Seconds from the start of a benchmark.
 class PowerTrace:
     times_s: np.ndarray  # Rising.
     watts: np.ndarray
+    timing_error_s: float = 0  # Readings this near a span's ends may belong to what came before or after it.
 
     def mean_watts(self, span: Span) -> float:
-        """The trapezoid integral over exactly this span, divided by its length."""
-        start, end = span
+        """The trapezoid integral over this span, less any timing error, divided by its length."""
+        start, end = span[0] + self.timing_error_s, span[1] - self.timing_error_s
         first, last = np.searchsorted(self.times_s, start, "right") - 1, np.searchsorted(self.times_s, end)
         if first < 0 or last >= len(self.times_s):
             have = f"from {self.times_s[0]:.1f} to {self.times_s[-1]:.1f} s" if len(self.times_s) else "nothing"

@@ -17,6 +17,7 @@ MAX_LOG_BYTES = 200_000_000  # Eight hours at 100 readings a second.
 
 # The time, voltage and current columns of fnirsi-usb-power-data-logger and of rd-usb.
 _COLUMNS = (("timestamp", "voltage_v", "current_a"), ("unix time", "voltage (v)", "current (a)"))
+_MOST_VOLTS, _MOST_AMPERES = 55, 10
 _STEP_S = 5.0  # Power is compared over this long on either side of a step.
 
 
@@ -39,13 +40,22 @@ def read_log(path: Path, clock_offset_s: float = 0) -> PowerTrace:
             ) from None
         if time_s > 1e11:
             raise InputError(f"{path}, line {number}: the time must be Unix seconds, and {time_s:g} is too large")
+        if volts > _MOST_VOLTS or abs(amperes) > _MOST_AMPERES:
+            raise InputError(
+                f"{path}, line {number}: USB cannot carry {volts:g} V and {amperes:g} A. "
+                "Are these millivolts or milliamps?"
+            )
         if math.isfinite(time_s + volts * amperes):  # A blank reading is a gap, which matters only inside a window.
-            readings.append((time_s - clock_offset_s, volts * abs(amperes)))
+            readings.append((time_s, volts * abs(amperes)))
     if not readings:
         raise InputError(f"{path}: it has a header and no readings")
-    # Equal times, as from a logger that counts whole seconds, are averaged.
-    times, which = np.unique([time_s for time_s, _ in readings], return_inverse=True)
-    return PowerTrace(times, np.bincount(which, [watts for _, watts in readings]) / np.bincount(which))
+    times, watts = np.array(sorted(readings, key=lambda reading: reading[0])).T
+    distinct, first, which, counts = np.unique(times, return_index=True, return_inverse=True, return_counts=True)
+    if (distinct % 1).any():  # Equal times, as of the samples in one packet, are averaged.
+        return PowerTrace(distinct - clock_offset_s, np.bincount(which, watts) / counts)
+    # A logger that counts whole seconds took its readings in order, somewhere within each.
+    within = (np.arange(times.size) - first[which] + 0.5) / counts[which]
+    return PowerTrace(times + within - clock_offset_s, watts, timing_error_s=1)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:

@@ -3,6 +3,7 @@
 import time
 from types import SimpleNamespace
 
+import cv2
 import numpy as np
 
 RED = np.array([200, 30, 10], np.uint8)
@@ -64,10 +65,26 @@ class FakePicamera2:
 
 
 class FakeVideoCapture:
-    """A USB camera that gives five frames of something red, in OpenCV's order, and is then unplugged."""
+    """A USB camera that gives five frames of something red, in OpenCV's order, and is then unplugged.
+
+    Its sensor is 16:9, and it opens in a 4:3 crop. Its driver gives the mode nearest to the size asked for.
+    """
+
+    modes = ((640, 480), (800, 600), (1280, 720), (1920, 1080))
 
     def __init__(self, device):
-        self.left = 5
+        self.left, self.asked = 5, {cv2.CAP_PROP_FRAME_WIDTH: 640, cv2.CAP_PROP_FRAME_HEIGHT: 480}
+
+    @property
+    def size(self):
+        asked = [self.asked[side] for side in (cv2.CAP_PROP_FRAME_WIDTH, cv2.CAP_PROP_FRAME_HEIGHT)]
+        return min(self.modes, key=lambda mode: np.abs(np.subtract(mode, asked)).sum())
+
+    def set(self, key, value):
+        self.asked[key] = value
+
+    def get(self, key):
+        return self.size[key == cv2.CAP_PROP_FRAME_HEIGHT]
 
     def isOpened(self):
         return True
@@ -78,7 +95,7 @@ class FakeVideoCapture:
         return self.left >= 0
 
     def retrieve(self):
-        return True, np.tile(RED[::-1], (120, 160, 1))
+        return True, np.tile(RED[::-1], (*self.size[::-1], 1))
 
     def release(self):
         pass

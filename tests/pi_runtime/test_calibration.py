@@ -1,9 +1,15 @@
+import json
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 
-from pi_runtime import CAMERA_MODULES, Camera, InputError, read_calibration
-from tests.support import mutations, save
+from ld_keras.data.readers.manifest import ManifestFile
+from ld_keras.training.recipe_files import resolve
+from pi_runtime import CAMERA_MODULES, Camera, DepthEstimator, InputError, predict, read_calibration
+from pi_runtime.calibration_files import read_lens
+from tests.support import mutations, photo, save
 
 ROS = """\
 image_width: 640
@@ -58,7 +64,14 @@ def test_files_written_by_opencv(name):
     [
         ("[520.5,", "[0,", "never calibrated"),
         ("[520.5,", "[3.04,", "millimetres"),
-        ("plumb_bob", "equidistant", "fisheye"),
+        ("plumb_bob", "double_sphere", "not known"),
+        ("camera_name: narrow_stereo", "camera_model: fisheye", "disagree"),
+        ("distortion_model: plumb_bob", "camera_model: fisheye", "a fisheye has four"),
+        ("camera_name: narrow_stereo", "resolution: [1280, 960]", "one size"),
+        ("image_width: 640\nimage_height: 480", "image_width: 1280\nimage_height: 720", "does not fit"),
+        ("[480, 0, 321", "[1040, 0, 642", "different sizes"),
+        ("[-0.2, 0.05,", "[-9, 0.05,", "folds"),
+        (ROS, ROS + "---\n" + ROS.replace("520.5", "530"), "2 different cameras"),
         ("image_width: 640", "image_width: 3280", "does not fit"),
         ("image_width: 640\n", "", "no image_width"),
         ("520.5, 0, 322.1, 0, 521.5, 241.2, 0, 0, 1", "520.5, 0, 0, 0, 521.5, 0, 322.1, 241.2, 1", "row by row"),
@@ -83,3 +96,106 @@ def test_any_file_gives_a_camera_or_a_clear_error(name, tmp_path):
 
 def test_module_2_agrees_with_its_lens_and_pixel_size():
     assert CAMERA_MODULES["module2"].fx == pytest.approx(3.04e-3 / 1.12e-6, rel=0.005)
+
+
+K, D = "520.5, 0, 322.1, 0, 521.5, 241.2, 0, 0, 1", "-0.2, 0.05, 1e-05, -0.001"
+PLAIN = "fx: 520.5\nfy: 521.5\ncx: 322.1\ncy: 241.2\nwidth: 640\nheight: 480\n"
+KALIBR = f"""cam0:
+  camera_model: pinhole
+  intrinsics: [520.5, 521.5, 322.1, 241.2]
+  distortion_model: radtan
+  distortion_coeffs: [{D}]
+  resolution: [640, 480]
+"""
+ECHO = f"header:\n  seq: 1\nheight: 480\nwidth: 640\ndistortion_model: plumb_bob\nd: [{D}, 0]\nk: [{K}]\n---\n"
+TERMS = "k1: -0.2\nk2: 0.05\np1: 1.0e-05\np2: -0.001\n"
+REALSENSE = {"width": 640, "height": 480, "fx": 520.5, "fy": 521.5, "ppx": 322.1, "ppy": 241.2}
+FORMS = {
+    "kalibr.yaml": KALIBR,
+    "echo.txt": ECHO + ECHO.replace("seq: 1", "seq: 2"),
+    "plain.yaml": PLAIN + TERMS,
+    "orb2.yaml": "%YAML:1.0\n" + "".join(f"Camera.{line}\n" for line in (PLAIN + TERMS).splitlines()),
+    "orb3.yaml": '%YAML:1.0\nCamera.type: "PinHole"\n'
+    + "".join(f"Camera{'1' * (line[0] not in 'wh')}.{line}\n" for line in (PLAIN + TERMS).splitlines()),
+    "opencv.json": f'{{"image_size": [640, 480]\n // flags\n, "cameraMatrix": [{K}], "distCoeffs": [[{D}, 0]]}}',
+    "realsense.json": json.dumps(
+        {
+            "depth": REALSENSE | {"fx": 390},
+            "color": REALSENSE | {"model": "distortion.inverse_brown_conrady", "coeffs": EXPECTED.distortion},
+        }
+    ),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_the_common_forms_give_the_same_camera(name):
+    camera = read_calibration(save(name, FORMS[name]))
+    assert replace(camera, distortion=(*camera.distortion, 0)[:5]) == EXPECTED
+
+
+def test_open3d_stores_its_matrix_by_columns():
+    inner = {"width": 640, "height": 480, "intrinsic_matrix": EXPECTED.matrix.T.ravel().tolist()}
+    for content in (inner, {"class_name": "PinholeCameraParameters", "intrinsic": inner}):
+        assert read_calibration(save("a.json", json.dumps(content))) == replace(EXPECTED, distortion=())
+
+
+def test_an_npz_without_a_size_serves_only_frames_that_it_fits():
+    np.savez("a.npz", mtx=EXPECTED.matrix, dist=[EXPECTED.distortion], rvecs=np.array([None]))
+    assert read_lens("a.npz")(640, 480) == EXPECTED
+    with pytest.raises(InputError, match="does not fit 800x600"):
+        read_lens("a.npz")(800, 600)
+
+
+def test_of_two_cameras_one_must_be_chosen():
+    save("rig.yaml", KALIBR + KALIBR.replace("cam0", "cam1").replace("520.5", "530"))
+    with pytest.raises(InputError, match=r"cam0, cam1, as in rig\.yaml#cam0"):
+        read_calibration("rig.yaml")
+    assert read_calibration("rig.yaml#cam1").fx == 530
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        KALIBR.replace("radtan", "equidistant"),
+        ECHO.replace("plumb_bob", "equidistant"),
+        f"{PLAIN}camera_model: fisheye\nD: [{D}]",
+        f"{PLAIN}type: KannalaBrandt8\nk1: -0.2\nk2: 0.05\nk3: 1.0e-05\nk4: -0.001",
+    ],
+)
+def test_a_fisheye_is_read_as_one(text):
+    assert read_calibration(save("a.yaml", text)) == replace(EXPECTED, distortion=EXPECTED.distortion[:4], fisheye=True)
+
+
+def test_every_way_of_giving_a_camera_meets_the_same_checks(tiny_model, capsys):
+    off_centre = PLAIN.replace("322.1", "640")
+    manifest = "camera: {" + off_centre.strip().replace("\n", ", ") + "}"
+    for give in (
+        lambda: read_calibration(save("a.yaml", off_centre)),
+        lambda: ManifestFile(save("dataset.yaml", manifest)).lens(),
+        lambda: DepthEstimator(tiny_model).predict(photo(480, 640), Camera(520, 520, 640, 240, 640, 480)),
+    ):
+        with pytest.raises(InputError, match="does not fit a 640x480"):
+            give()
+    with pytest.raises(InputError, match="may be a fisheye"):
+        ManifestFile(save("dataset.yaml", manifest.replace("cx: 640", f"cx: 320, distortion: [{D}]"))).lens()
+    with pytest.raises(SystemExit):
+        predict.main([str(tiny_model), str(save("a.png", photo())), "--out", "out", "--focal-px", "5000"])
+    assert "only 0.7 degrees" in capsys.readouterr().err
+    for wrong in (62.2, {"fx": 500}):
+        with pytest.raises(InputError, match="must be a Camera"):
+            DepthEstimator(tiny_model).predict(photo(), wrong)
+
+
+BOMB = "a0: &a0 [x, x]\n" + "".join(f"a{n}: &a{n} [{f'*a{n - 1}, ' * 8}x]\n" for n in range(1, 12))
+MERGES = "a0: &a0 {x: 1}\n" + "".join(f"a{n}: &a{n} {{<<: [{f'*a{n - 1}, ' * 8}*a0]}}\n" for n in range(1, 12))
+
+
+@pytest.mark.parametrize("text", [BOMB, MERGES, "unlabelled: &a [*a]"])
+@pytest.mark.parametrize("read", [read_calibration, ManifestFile, lambda path: resolve(str(path), {})])
+def test_aliases_that_explode_are_refused(text, read):
+    with pytest.raises(InputError, match=r"a\.yaml.*aliases"):
+        read(save("a.yaml", text))
+
+
+def test_ordinary_aliases_work():
+    assert read_calibration(save("a.yaml", PLAIN.replace("fx: ", "fx: &f ").replace("521.5", "*f"))).fy == 520.5

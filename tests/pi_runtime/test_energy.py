@@ -3,12 +3,14 @@
 import math
 import re
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from pi_runtime import InputError
+from pi_runtime.bench import poller
 from pi_runtime.energy import meters
 from pi_runtime.energy.meters import MeterError, choose_meter
 from pi_runtime.energy.trace import PowerTrace, measured_energy
@@ -167,7 +169,7 @@ def rd_usb_log(times):
 
 def trace_of(text, offset_s=0):
     log = read_log(save("meter.log", text), offset_s)
-    return PowerTrace(log.times_s - UNIX, log.watts)
+    return replace(log, times_s=log.times_s - UNIX)
 
 
 TIMES = np.arange(-8, 26, 0.2)
@@ -239,3 +241,42 @@ def test_any_log_gives_a_trace_or_a_clear_error(write):
             assert np.isfinite(read_log(save("meter.log", content)).watts).all()
         except InputError as error:
             assert "meter.log" in str(error)
+
+
+@pytest.mark.parametrize("fps", [*range(1, 31), 2.5, 12.5])
+@pytest.mark.parametrize("busy_s", [0.008, 0.025])
+def test_snapshots_of_a_paced_loop_give_its_watts_at_any_phase(monkeypatch, fps, busy_s):
+    clock, rng = SimpleNamespace(now=0.0), np.random.default_rng(0)
+
+    def wait(seconds):
+        clock.now += seconds + rng.exponential(3e-4)
+        return clock.now > 12
+
+    def snapshot():
+        clock.now += 0.002  # The bus takes its time.
+        return 6.4 if (clock.now + phase) % (1 / fps) < busy_s else 2.7
+
+    monkeypatch.setattr(poller, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    for phase in rng.random(4):  # noqa: B007  `snapshot` reads it.
+        clock.now, polling = 0.0, poller.Poller(snapshot, poller.period_beside(fps, meters.Ina.period_s), 0)
+        polling._done = SimpleNamespace(wait=wait)
+        polling._poll()
+        watts = PowerTrace(*np.array(polling.readings).T).mean_watts((1, 11))
+        assert watts == pytest.approx(2.7 + 3.7 * busy_s * fps, rel=0.03)
+
+
+@pytest.mark.parametrize("per_second", [1, 2, 10])
+@pytest.mark.parametrize("whole", [math.floor, round])
+@pytest.mark.parametrize("began_s", [6.0, 6.3, 6.8])
+def test_a_log_in_whole_seconds_gives_the_known_watts(per_second, whole, began_s):
+    times = np.arange(-8, 26, 1 / per_second) + 0.04
+    rows = "".join(f"{UNIX + whole(t)},5,{1 if began_s < t < began_s + 11 else 0.5}\n" for t in times)
+    trace = trace_of("Unix time,Voltage (V),Current (A)\n" + rows)
+    energy = measured_energy(trace, "log", "all", (began_s + 1, began_s + 11), (began_s - 5, began_s), 100, None)
+    assert (energy["watts"], energy["idle_watts"]) == pytest.approx((5, 2.5), rel=0.015)
+
+
+@pytest.mark.parametrize("row", ["5.1,980", "5100,0.98"])
+def test_a_log_in_milliamps_or_millivolts_is_refused(row):
+    with pytest.raises(InputError, match=r"line 2.*milliamps"):
+        trace_of(f"Unix time,Voltage (V),Current (A)\n{UNIX},{row}\n")

@@ -18,6 +18,7 @@ from tests.support import mutations, photo, python, save
 
 UNSEEN = range(2_000_000, 2_000_006)
 DISTORTED = Camera(380, 380, 315, 100, 620, 200, (-0.25, 0.06, 0.001, 0.002, 0))
+FISHEYE = Camera(260, 260, 400, 200, 800, 400, (0.02, -0.01, 0, 0), fisheye=True)  # 176 degrees.
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +34,9 @@ def perfect_depth(description, scene, camera, mount):
     return Depth(Output(np.log(exact * np.float32(description.reference.fx / decoder.view.network.fx))), decoder)
 
 
-@pytest.mark.parametrize("camera", [CAMERA, Camera.from_fov(62.2, 640, 480), Camera.from_fov(102, 800, 450), DISTORTED])
+@pytest.mark.parametrize(
+    "camera", [CAMERA, Camera.from_fov(62.2, 640, 480), Camera.from_fov(102, 800, 450), DISTORTED, FISHEYE]
+)
 def test_metres_are_right_through_any_camera(estimator, camera):
     errors = []
     for seed in UNSEEN:
@@ -81,7 +84,7 @@ def test_a_wider_camera_is_cropped_and_the_rest_is_nan(estimator):
     assert np.isnan(metres[160, :180]).all() and np.isfinite(metres[160, 215:585]).all()
 
 
-@pytest.mark.parametrize("camera", [Camera.from_fov(62.2, 640, 480), DISTORTED])
+@pytest.mark.parametrize("camera", [Camera.from_fov(62.2, 640, 480), DISTORTED, FISHEYE])
 def test_exact_depth_of_planes_comes_back_flat_and_in_place(estimator, camera):
     wall = Scene(boxes=(Box((-99, -99, 12), (99, 0, 13), (1, 1, 1)),))
     points = perfect_depth(estimator.description, wall, camera, Mount(50)).points()

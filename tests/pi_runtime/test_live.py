@@ -1,14 +1,16 @@
 import queue
 import sys
 import time
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
 import cv2
 import pytest
 
-from pi_runtime import Camera, DepthEstimator, PiCamera, UsbCamera, predict, stream
-from pi_runtime.capture.live import CameraError, Capture
+from pi_runtime import Camera, CameraError, DepthEstimator, PiCamera, UsbCamera, pacing, predict, read_rgb, stream
+from pi_runtime.calibration import FocalLength
+from pi_runtime.capture.live import Capture
 from tests.pi_runtime.devices import RED, FakePicamera2, FakeVideoCapture
 from tests.support import photo
 
@@ -98,3 +100,57 @@ def test_predict_keeps_what_a_usb_camera_gave_before_it_was_unplugged(tiny_model
 def test_predict_stops_a_picamera_after_the_frames_asked_for(picamera2, tiny_model):
     predict.main([str(tiny_model), "picamera", "--out", "out", "--frames", "2"])
     assert len(list(Path("out/picamera").iterdir())) == 2 and FakePicamera2.last.closed
+
+
+@pytest.mark.parametrize(("focal_px", "mode"), [(530, (1640, 1232)), (530 * 2.56, (640, 480))])
+def test_a_calibration_is_used_in_the_sensor_mode_that_it_was_made_in(picamera2, focal_px, mode):
+    camera = PiCamera(Camera.from_focal(focal_px, 640, 480)).read().camera
+    assert FakePicamera2.last.mode["size"] == mode
+    assert (camera.fx, camera.cx) == pytest.approx((focal_px * 768 / 640, 383.5), rel=1e-3)
+
+
+def test_another_lens_needs_a_calibration_on_the_raw_frames_that_predict_saves(picamera2, tiny_model):
+    with pytest.raises(CameraError, match="--format raw"):
+        PiCamera(Camera.from_focal(800, 640, 480))
+    predict.main([str(tiny_model), "picamera", "--out", "out", "--frames", "1", "--format", "raw"])
+    rgb = read_rgb("out/picamera/000000.raw.png")
+    assert (rgb == RED).all() and PiCamera(Camera.from_focal(960, *rgb.shape[1::-1])).read().camera.fx == pytest.approx(
+        960
+    )
+
+
+def test_picamera2_with_only_a_webcam_says_so(monkeypatch):
+    webcam = SimpleNamespace(sensor_modes=[{"format": "MJPEG"}], close=lambda: None)
+    monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=lambda _: webcam))
+    with pytest.raises(CameraError, match="usb:0"):
+        PiCamera()
+
+
+@pytest.mark.parametrize(
+    ("camera", "size", "focal_px"),
+    [
+        (partial(Camera.from_fov, 90), (1280, 720), 640),
+        (FocalLength(427), (640, 480), 427),
+        (Camera.from_focal(533, 800, 600), (800, 600), 533),
+    ],
+)
+def test_a_webcam_is_opened_in_the_mode_that_its_camera_describes(monkeypatch, camera, size, focal_px):
+    monkeypatch.setattr(cv2, "VideoCapture", FakeVideoCapture)
+    capture = UsbCamera(0, camera).read()
+    assert capture.rgb.shape[1::-1] == size and capture.camera.fx == pytest.approx(focal_px)
+
+
+def test_a_paced_stream_rests_between_frames_and_makes_no_burst(estimator, picamera2, monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+
+    def sleep(seconds):
+        clock.now += seconds
+
+    monkeypatch.setattr(pacing, "time", SimpleNamespace(monotonic=lambda: clock.now, sleep=sleep))
+    results, began = stream(estimator, PiCamera(), fps=10), []
+    for busy_s in (0.03, 0.35, 0.03, 0.03):
+        next(results)
+        began.append(clock.now)
+        sleep(busy_s)
+    results.close()
+    assert began == pytest.approx([0, 0.1, 0.45, 0.55])

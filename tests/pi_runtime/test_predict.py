@@ -128,4 +128,4 @@ def test_a_video_gives_each_frames_depth_and_a_preview(predict, tiny_model, stre
         np.load("out/clip/000002.npy"), DepthEstimator(tiny_model).predict(street, CAMERA).metres
     )
     preview = cv2.VideoCapture("out/preview/clip.preview.mp4")
-    assert (preview.get(cv2.CAP_PROP_FRAME_COUNT), preview.get(cv2.CAP_PROP_FPS)) == (3, 10)
+    assert preview.get(cv2.CAP_PROP_FRAME_COUNT) == 3

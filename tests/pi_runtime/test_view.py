@@ -93,3 +93,22 @@ def test_published_fields_of_view_give_the_published_focal_lengths():
 def test_impossible_cameras_are_refused(make, reason):
     with pytest.raises(InputError, match=reason):
         make()
+
+
+@pytest.mark.parametrize("seed", range(15))
+def test_a_fisheyes_rays_and_view_follow_its_formula(seed):
+    rng = np.random.default_rng(seed)
+    k = rng.uniform(-0.02, 0.02, 4) * [1, 0.2, 0.02, 0.002] * (seed > 0)
+    frame = Camera(*[640 / np.radians(rng.uniform(100, 200))] * 2, 322, 238, 640, 480, k, fisheye=True)
+    x, y = rng.uniform(-0.5, 0.5), rng.uniform(-0.15, 0.15)
+    angle = np.arctan(np.hypot(x, y))
+    radius = frame.fx * angle * (1 + sum(each * angle ** (2 * power + 2) for power, each in enumerate(k)))
+    column, row = np.array([322, 238]) + radius * np.array([x, y]) / np.hypot(x, y)
+    assert np.ravel(frame.rays([column], [row])) == pytest.approx([x, y], abs=1e-4)
+    assert np.ravel(frame.pixels(np.array([x]), np.array([y]))) == pytest.approx([column, row], abs=0.01)
+
+    view, (rows, columns) = View(frame, network_camera(frame.as_pinhole, REFERENCE, 240)), np.mgrid[:480, :640]
+    spot = np.uint8(255 * np.exp(-((columns - column) ** 2 + (rows - row) ** 2) / 12))
+    fitted = cv2.moments(view.fit(np.dstack([spot] * 3))[..., 0])
+    centre = np.array([fitted["m10"], fitted["m01"]]) / fitted["m00"]
+    assert centre == pytest.approx(pixel_of([x, y, 1], view.network), abs=0.3)
