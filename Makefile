@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-READY := .venv/.installed
+# TensorFlow's CUDA libraries are several GB, so they are installed only where a driver can use them.
+EXTRA := $(shell nvidia-smi -L >/dev/null 2>&1 && echo gpu || echo train)
+READY := .venv/.installed-$(EXTRA)
 
 # Values reach the commands through the environment, so that the shell never parses a user's path.
 export RECIPE DATA RUN SET FROM MEMBER TEACHER UNLABELLED PRECISION
@@ -11,7 +13,7 @@ install: $(READY)
 
 $(READY): setup.cfg
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable ".[train,dev]"
+	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRA),dev]"
 	touch $@
 
 train: $(READY)

@@ -24,6 +24,7 @@ class Check(NamedTuple):
 
 
 _RESNET_TAPS = ("act1", "layer1", "layer2", "layer3", "layer4")
+_DENSENET_TAPS = tuple(f"features.{name}" for name in ("norm0", "pool0", "transition1", "transition2", "norm5"))
 _HYBRID = "patch_embed.backbone"
 CHECKS = {
     "pi": Check(encoders.MOBILENET_V4.repository, ("bn1", *(f"blocks.{stage}" for stage in range(4))), (128, 416)),
@@ -31,10 +32,9 @@ CHECKS = {
     "bts-vit-tiny": Check(encoders.VIT_TINY.repository, tuple(f"*blocks.{index}" for index in (1, 4, 6, 9, 11))),
     "bts-resnet101": Check(encoders.RESNETS[101][1], _RESNET_TAPS),
     "bts-resnext101": Check(encoders.RESNEXT_101.repository, _RESNET_TAPS),
-    "bts-densenet161": Check(
-        encoders.DENSENET_161.repository,
-        tuple(f"features.{name}" for name in ("norm0", "pool0", "transition1", "transition2", "norm5")),
-    ),
+    "bts-densenet161": Check(encoders.DENSENET_161.repository, _DENSENET_TAPS),
+    "lightdepth": Check(encoders.DENSENET_169.repository, _DENSENET_TAPS),
+    "lightdepth-densenet121": Check(encoders.DENSENET_121.repository, _DENSENET_TAPS),
     "bts-r50-vit": Check(
         encoders.R50_VIT_BASE.repository,
         (f"{_HYBRID}.stem.norm", f"{_HYBRID}.stages.0", f"{_HYBRID}.stages.1", "*blocks.5", "*blocks.11"),

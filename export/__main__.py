@@ -5,12 +5,6 @@ import os
 from collections import Counter
 from pathlib import Path
 
-from ld_keras.backend import load_tensorflow
-from ld_keras.data.checks import trainable
-from ld_keras.evaluation.report import format_report
-from ld_keras.model_file import model_path
-from ld_keras.training.recipe import Recipe
-from ld_keras.training.run import Run, latest_run
 from pi_runtime import InputError
 from pi_runtime.errors import command_line
 from pi_runtime.locate import find_model, means_bundled
@@ -35,6 +29,13 @@ def main(argv: list[str] | None = None) -> None:
 
 
 def _export(arguments: argparse.Namespace) -> None:
+    from ld_keras.backend import load_tensorflow
+    from ld_keras.data.checks import trainable
+    from ld_keras.evaluation.report import format_report
+    from ld_keras.model_file import model_path
+    from ld_keras.training.recipe import Recipe
+    from ld_keras.training.run import Run, latest_run
+
     if not arguments.max_cost >= 0:
         raise InputError(f"--max-cost is a percentage of 0 or more, not {arguments.max_cost}")
     if arguments.run and means_bundled(arguments.run):

@@ -1,51 +1,28 @@
-"""The `ld-keras` command. TensorFlow is imported late, so that mistakes are reported at once."""
+"""The `ld-keras` command."""
 
 import argparse
-import logging
 import os
-import sys
-from dataclasses import replace
 from pathlib import Path
 
-from ld_keras.backend import load_for_training, load_tensorflow
-from ld_keras.data.checks import check_files, trainable
-from ld_keras.data.inspection import format_inspection, inspect
-from ld_keras.data.sample import Dataset
-from ld_keras.data.sources import open_dataset
-from ld_keras.data.splitting import MAX_VAL_FRAMES, spread
-from ld_keras.distillation.footage import find_clips
-from ld_keras.distillation.teacher import Teacher
-from ld_keras.ensemble.members import members_of
 from ld_keras.evaluation.protocols import PROTOCOLS
-from ld_keras.evaluation.report import format_report, score_table
-from ld_keras.evaluation.scoring import evaluate, leaked, unseen
-from ld_keras.model_file import open_model
-from ld_keras.training.recipe import Recipe
-from ld_keras.training.recipe_files import parse_assignments, resolve
-from ld_keras.training.run import Run, choose_run
-from pi_runtime import InputError
 from pi_runtime.errors import command_line, positive
-from pi_runtime.files import check_report_path, write_json
-from pi_runtime.locate import RUNS
 from pi_runtime.shapes import SIZE_HELP, SIZES
 
-logger = logging.getLogger(__name__)
-
 _DATA_HELP = "a data set's folder, a dataset.yaml, one list file, tfds:NAME or simulator"
-_FARTHEST_PLAUSIBLE_M = 120.0
 
 
 def main(argv: list[str] | None = None) -> None:
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     arguments = _parser().parse_args(argv)
     with command_line():
-        arguments.command(arguments)
+        from ld_keras import commands  # Late, so that --help works where only the runtime is installed.
+
+        getattr(commands, f"{arguments.command}_command")(arguments)
 
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("ld-keras", description="Train and score depth networks.")
-    commands = parser.add_subparsers(required=True)
+    commands = parser.add_subparsers(required=True, dest="command")
 
     train = commands.add_parser("train", help="train a model or an ensemble, or continue an unfinished run")
     train.add_argument("recipe", nargs="?", help="a bundled recipe's name, or a YAML file (default: simulator)")
@@ -54,14 +31,12 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("--teacher", metavar="MODEL", help="learn from this run or .keras file too")
     train.add_argument("--unlabelled", nargs="+", metavar="PATH", help="images, videos and folders for it to label")
     train.add_argument("--member", type=positive(int), metavar="N", help="train only an ensemble's Nth member")
-    train.set_defaults(command=_train)
 
     compare = commands.add_parser("compare", help="train and score all that TEDepth compares, for a recipe's members")
     compare.add_argument("recipe", help="an ensemble's: a bundled recipe's name, or a YAML file")
     compare.add_argument("--also", metavar="DATA", help="another data set, on all of whose frames to score too")
     compare.add_argument("--seeds", type=positive(int), default=1, metavar="N", help="repeat it all (default: 1)")
     compare.add_argument("--out", type=Path, help="default: runs/compare-RECIPE")
-    compare.set_defaults(command=_compare)
 
     for command in (train, compare):
         command.add_argument("--data", help=_DATA_HELP)
@@ -78,140 +53,13 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument("--flip", action="store_true", help="average with the prediction for the mirrored frame")
     score.add_argument("--align", action="store_true", help="scale each prediction to the label's median")
     score.add_argument("--json", type=Path, metavar="FILE", help="write the report here too")
-    score.set_defaults(command=_evaluate)
 
     look = commands.add_parser("inspect", help="read a data set, and say what is in it")
     look.add_argument("data", help=_DATA_HELP)
     look.add_argument("--out", type=Path, default=Path("inspection"), help="for pictures (default: inspection/)")
-    look.set_defaults(command=_inspect)
 
     for command in (score, look):
         command.add_argument("--depth-unit-m", type=positive(float), metavar="M", help="metres per stored value")
         command.add_argument("--train-list", metavar="FILE", help="a BTS list, with paths below the data's folder")
         command.add_argument("--val-list", metavar="FILE", help="the same, for the frames to score")
     return parser
-
-
-def _recipe(arguments: argparse.Namespace) -> tuple[str, Recipe]:
-    given = {
-        key: value for key in ("data", "init_from", "teacher", "unlabelled") if (value := getattr(arguments, key, None))
-    }
-    return resolve(arguments.recipe, given | parse_assignments(" ".join(arguments.set)))
-
-
-def _train(arguments: argparse.Namespace) -> None:
-    name, recipe = _recipe(arguments)
-    if arguments.member and arguments.run:
-        raise InputError("a member's folder is named for it; to move all members, set member_runs in place of RUN")
-    if arguments.member:
-        recipe, run = _one_member(recipe, arguments.member)
-    else:
-        run = choose_run(recipe, arguments.run, name)
-        recipe = run.continued(recipe)
-    if run.finished:
-        print(f"Member {arguments.member} is finished, in {run.folder}.")
-        return
-    dataset = trainable(recipe.dataset())
-    if recipe.teacher:  # For the sake of their checks, before the slower ones.
-        Teacher(Path(recipe.teacher)).check_suits(dataset, recipe.max_depth_m)
-        find_clips(recipe.unlabelled, dataset)
-    if not run.under_way:  # From then on, a file that has gone bad is skipped and counted.
-        check_files(dataset, recipe.max_depth_m)
-    logger.info(
-        "Training %s on %s (%s; %d frames, %d more to validate on) in %s",
-        f"an ensemble of {len(recipe.members)}" if recipe.members else recipe.model,
-        *(dataset.name, dataset.layout, len(dataset.train), len(dataset.val), run.folder),
-    )
-    for note in dataset.notes:
-        logger.info(note)
-
-    load_for_training(recipe.smallest_batch)
-    from ld_keras.ensemble.training import train_ensemble
-    from ld_keras.training.devices import find_devices
-    from ld_keras.training.train import train
-
-    report = (train_ensemble if recipe.members else train)(recipe, dataset, run, find_devices())
-    if report is None:
-        return
-    print(format_report(report))
-    if arguments.member:
-        print(f"\nWrote {run.folder}. To use it on another machine, copy it into the members' folder there.")
-        return
-    run.mark_latest()
-    if before := report.get("before_fine_tuning"):
-        print(f"\n{score_table({'before fine-tuning': before, 'after': report})}")
-        if report["abs_rel"] > before["abs_rel"]:
-            logger.warning("Fine-tuning made AbsRel worse. Try more frames or steps, or a lower learning_rate.")
-    print(f"\nWrote {run.folder}. Next: make export-tflite")
-
-
-def _one_member(recipe: Recipe, number: int) -> tuple[Recipe, Run]:
-    if number > len(recipe.members):
-        raise InputError(f"there is no member {number}: this recipe lists {len(recipe.members)}")
-    member = members_of(recipe, trainable(recipe.dataset()))[number - 1]
-    if member.recipe.init_from and not member.run.finished and not Run(Path(member.recipe.init_from)).finished:
-        raise InputError(f"snapshot {number} goes on from member {number - 1}, so train that one first")
-    return member.recipe, member.run if member.run.finished else choose_run(member.recipe, member.run.folder)
-
-
-def _compare(arguments: argparse.Namespace) -> None:
-    name, recipe = _recipe(arguments)
-    entries = recipe.member_entries()
-    if not entries or recipe.snapshots or len({entry["model"] for entry in entries}) < len(entries):
-        raise InputError(f"{arguments.recipe}: a comparison needs a recipe whose members are all different models")
-    if any(isinstance(entry, dict) and "seed" in entry for entry in recipe.members):
-        raise InputError(f"{arguments.recipe}: a comparison chooses the members' seeds, so they cannot have their own")
-    if os.environ.get("TF_CONFIG"):
-        raise InputError("a comparison runs on one machine, so unset TF_CONFIG. It uses members trained on others")
-    dataset, elsewhere = trainable(recipe.dataset()), open_dataset(arguments.also) if arguments.also else None
-    check_files(dataset, recipe.max_depth_m)
-
-    load_for_training(recipe.smallest_batch)
-    from ld_keras.ensemble.comparison import compare
-    from ld_keras.ensemble.report import format_comparison
-    from ld_keras.training.devices import find_devices
-
-    folder = arguments.out or RUNS / f"compare-{name}"
-    print(format_comparison(compare(recipe, dataset, elsewhere, arguments.seeds, folder, find_devices())))
-    print(f"\nWrote comparison.json, sparsification.png and disagreement.png in {folder}.")
-
-
-def _open(arguments: argparse.Namespace) -> Dataset:
-    return open_dataset(arguments.data, arguments.depth_unit_m, arguments.train_list, arguments.val_list)
-
-
-def _evaluate(arguments: argparse.Namespace) -> None:
-    if arguments.json:
-        check_report_path(arguments.json)
-    dataset, model = _open(arguments), open_model(arguments.model)
-    if arguments.all_frames or dataset.is_test_set:
-        frames = dataset.frames if arguments.all_frames else unseen(dataset.frames, model.description)
-        dataset = replace(dataset, train=[], val=frames or dataset.frames)
-    elif dataset.held_out is not None and leaked(dataset, model.description):  # It trained on another split than ours.
-        frames = unseen(dataset.frames, model.description)
-        if frames:
-            notes = (*dataset.notes, "Only recordings that this model has not trained on are scored.")
-            dataset = replace(dataset, val=spread(frames, MAX_VAL_FRAMES), notes=notes)
-    report = evaluate(model, dataset, arguments.protocol, arguments.flip, arguments.align, size=arguments.size)
-    print(format_report(report))
-    if arguments.json:
-        write_json(arguments.json, report)
-    if unreadable := report["unreadable_frames"]:
-        raise InputError(f"{len(unreadable)} frames could not be read, such as {unreadable[0]}")
-
-
-def _inspect(arguments: argparse.Namespace) -> None:
-    dataset = _open(arguments)
-    found = inspect(dataset, PROTOCOLS[dataset.protocol].max_depth_m or _FARTHEST_PLAUSIBLE_M)
-    print(format_inspection(found))
-    if found.labelled:
-        load_tensorflow()
-        from ld_keras import pictures
-
-        samples = {frame.name: frame.load() for frame in spread(found.labelled, 4)}
-        arguments.out.mkdir(parents=True, exist_ok=True)
-        pictures.draw_labels(arguments.out / "labels.png", samples)
-        pictures.draw_syllabuses(arguments.out / "syllabuses.png", next(iter(samples.values())))
-        print(f"Drew labels.png and syllabuses.png in {arguments.out}")
-    if found.problems:
-        sys.exit(f"error: {found.problems[0]}")

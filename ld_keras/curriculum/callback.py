@@ -8,6 +8,7 @@ import keras
 import tensorflow as tf
 
 from ld_keras.curriculum.dilation import Filling, dilate
+from ld_keras.curriculum.holes import with_channel, without_holes
 from ld_keras.curriculum.pacing import Pacer, Progress, Rule
 from ld_keras.curriculum.syllabus import Curriculum, lessons
 
@@ -76,9 +77,12 @@ class CurriculumCallback(keras.callbacks.Callback):
         self._teach(self._training)
 
     def loss(self, base: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]) -> keras.losses.Loss:
-        """`base` on the dilated labels, for `model.compile`. Metrics and validation get the true ones."""
+        """`base` on the dilated labels, for `model.compile`. Metrics and validation get the true ones.
+
+        A pixel with no label is never trained on, whatever `base` is.
+        """
         self._has_loss = True
-        return _DilatedLoss(base, self.dilate, self._step_loss)
+        return _DilatedLoss(without_holes(base), self.dilate, self._step_loss)
 
     def __str__(self) -> str:
         return f"{self.pacer.progress.lesson + 1}/{len(self.pacer.lessons)} ({self.pacer.lesson.syllabus})"
@@ -118,11 +122,10 @@ class CurriculumCallback(keras.callbacks.Callback):
 class _DilatedLoss(keras.losses.Loss):
     def __init__(self, base: Callable, dilate_labels: Callable, step_loss: tf.Variable) -> None:
         super().__init__(name="curriculum_loss")
-        self._base, self._dilate, self._step_loss = keras.losses.get(base), dilate_labels, step_loss
+        self._base, self._dilate, self._step_loss = base, dilate_labels, step_loss
 
     def call(self, y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
-        labels = y_true[..., None] if y_true.shape.rank == 3 else y_true
-        loss = tf.reduce_mean(self._base(self._dilate(labels), y_pred))
+        loss = tf.reduce_mean(self._base(self._dilate(with_channel(y_true)), y_pred))
         self._step_loss.assign(loss)
         return loss
 

@@ -42,6 +42,8 @@ class Framing:
         return Camera(focal_px, focal_px, cx, cy, self.crop_size[1], self.crop_size[0])
 
     def used(self, frame: Camera) -> Camera:
+        """The part of the frame that views are taken from."""
+        frame = frame.as_pinhole
         if self.frame_crop is None:
             return frame
         height, width = min(self.frame_crop[0], frame.height), min(self.frame_crop[1], frame.width)

@@ -1,7 +1,12 @@
 """Point clouds as labels: read a scan, and project what the camera can see of it."""
 
+import io
+import re
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,6 +17,7 @@ from pi_runtime import Camera
 
 CLOUD_SUFFIXES = frozenset({".bin", ".ply", ".pcd"})
 MAX_CLOUD_BYTES = 200_000_000
+_BIN_WIDTHS = range(3, 13)
 _NEAREST_M = 0.05
 _OCCLUSION_REACHES_DEG = (0.3, 0.6, 1.2, 2.4)  # Up to the beam spacing of a 16-beam LiDAR.
 
@@ -41,13 +47,16 @@ class Cloud:
         if path.lower().endswith(".ply"):
             from trimesh.exchange.ply import load_ply
 
-            with Path(path).open("rb") as file:
-                ply = load_ply(file, skip_materials=True)
+            # PCL declares faces that have no properties, which trimesh cannot read.
+            content = _with_header(
+                path, b"end_header", lambda text: re.sub(r"element \w+ 0\r?\n(?!property)", "", text)
+            )
+            ply = load_ply(content, skip_materials=True)
             return _whole(ply.get("vertices", np.empty((0, 3))), ply["metadata"]["_ply_raw"]["vertex"]["length"])
         if path.lower().endswith(".pcd"):
             from pypcd4 import PointCloud
 
-            cloud = PointCloud.from_path(path)
+            cloud = PointCloud.from_fileobj(_with_header(path, b"\nDATA", _with_named_padding))
             return _whole(cloud.numpy(("x", "y", "z")).reshape(-1, 3), cloud.metadata.points)
         values = np.fromfile(path, "<f4")
         _check_columns(values, self.bin_columns)
@@ -60,14 +69,39 @@ def _whole(points: np.ndarray, promised: int) -> np.ndarray:
     return points
 
 
+def _with_header(path: str, end: bytes, mend: Callable[[str], str]) -> Any:
+    header, marker, rest = Path(path).read_bytes().partition(end)
+    return io.BytesIO(mend(header.decode("latin-1")).encode("latin-1") + marker + rest)
+
+
+def _with_named_padding(header: str) -> str:
+    """PCL calls each gap between fields `_`, and may give one a COUNT of 0. pypcd4 takes neither."""
+    rows = {words[0]: words[1:] for words in map(str.split, header.splitlines()) if words}
+    if "_" in rows.get("FIELDS", ()):
+        rows["FIELDS"] = [f"gap{index}" if name == "_" else name for index, name in enumerate(rows["FIELDS"])]
+        used = [count != "0" for count in rows.get("COUNT", rows["FIELDS"])]
+        rows |= {key: list(compress(rows[key], used)) for key in rows.keys() & {"FIELDS", "SIZE", "TYPE", "COUNT"}}
+    return "\n".join(" ".join([key, *words]) for key, words in rows.items())
+
+
 def _check_columns(values: np.ndarray, columns: int) -> None:
     """A .bin does not say how wide its rows are. But a scan is in order, so at the right width neighbours are close."""
-    head = values[:6000]
-    if head.size < 600 or not np.isfinite(head).all():
+    values = np.where(np.isfinite(values) & (values != 0), values, np.nan)  # Both stand for a beam with no return.
+    sizes = np.abs(values.reshape(-1, columns)[:, :3])
+    if np.sum((sizes > 1e7) | (sizes < 1e-20)) > 0.02 * np.isfinite(sizes).sum():
+        raise ValueError(f"its rows are not {columns} float32, x, y and z first. Set bin_columns, or save it as PCD")
+    starts = np.flatnonzero(np.isfinite(values[: -max(*_BIN_WIDTHS, columns)]))
+    if starts.size < 450:
         return
-    jumps = {width: np.median(np.abs(head[width:] - head[:-width])) for width in {3, 4, 5, 6, columns}}
-    likeliest = min(jumps, key=jumps.__getitem__)
-    if jumps[likeliest] < jumps[columns] / 10 and columns % likeliest:
+    starts = np.random.default_rng(0).choice(starts, 6000)
+    jumps = {}
+    for width in sorted({*_BIN_WIDTHS, columns}):
+        steps = np.abs(values[starts + width] - values[starts])
+        jumps[width] = np.nanmedian(steps) if np.isfinite(steps).sum() > 100 else np.inf
+    likeliest = next(width for width, jump in jumps.items() if jump <= 3 * min(jumps.values()))
+    # A LiDAR that fires high and low beams by turns also has every second row closer.
+    margin = 10 if likeliest % columns else 100
+    if jumps[likeliest] < jumps[columns] / margin and columns % likeliest:
         raise ValueError(f"its rows look {likeliest} values wide, not {columns}: set bin_columns")
 
 
@@ -75,17 +109,9 @@ def project(points: np.ndarray, to_camera: np.ndarray, camera: Camera) -> np.nda
     """A label map from (N, 3) points in the sensor's frame, without those that something hides from the camera."""
     points = points @ to_camera[:, :3].T + to_camera[:, 3]
     points = points[(points[:, 2] > _NEAREST_M) & (points[:, 2] < 1e6)]
-    rays = points[:, :2] / points[:, 2:]
-    pixels = rays * (camera.fx, camera.fy) + (camera.cx, camera.cy)
-    if camera.distortion and len(points):
-        pixels = cv2.projectPoints(points, np.zeros(3), np.zeros(3), camera.matrix, np.array(camera.distortion))[0][
-            :, 0
-        ]
-        # A lens polynomial folds rays from far outside the view back into it. Those do not survive the way back.
-        pixels = np.nan_to_num(pixels, nan=-1).clip(-1e6, 1e6)
-        returns = np.abs(np.stack(camera.rays(*pixels.T), axis=1) - rays).max(axis=1) < 1 / camera.fx
-        points, pixels = points[returns], pixels[returns]
-    depth_m = depth_buffer(pixels[:, 0], pixels[:, 1], points[:, 2], (camera.height, camera.width))
+    columns, rows = camera.pixels(*(points[:, :2] / points[:, 2:]).T)
+    lands = np.isfinite(columns)
+    depth_m = depth_buffer(columns[lands], rows[lands], points[lands, 2], (camera.height, camera.width))
     depth_m[_hidden(depth_m, camera.fx, float(np.linalg.norm(to_camera[:, 3])))] = 0
     return depth_m
 

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+import cv2
 import numpy as np
 from PIL import ExifTags, Image
 
@@ -15,7 +16,8 @@ from pi_runtime.calibration import Lens
 from pi_runtime.camera import check_frame_size
 from pi_runtime.images import opened, read_rgb, turned_upright
 
-DEPTH_SUFFIXES = frozenset({".png", ".tif", ".tiff", ".npy"})
+DEPTH_SUFFIXES = frozenset({".png", ".tif", ".tiff", ".npy", ".pgm", ".pfm", ".exr"})
+_ARRAY_SUFFIXES = (".npy", ".pgm", ".pfm", ".exr")  # Not through Pillow, which rescales a PGM and has no EXR.
 _SATURATED = 65535  # Depth cameras write it where they could not measure.
 
 
@@ -68,14 +70,14 @@ def naming(path: str) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class DepthMap:
-    """A PNG, TIFF or .npy whose values are `unit_m` metres each."""
+    """A PNG, TIFF, PGM, PFM, EXR or .npy whose values are `unit_m` metres each."""
 
     unit_m: float
     eight_bit: bool = False  # Only where a layout defines it so.
     rotated_bits: int = 0
 
     def header(self, path: str) -> Header:
-        if path.lower().endswith(".npy"):
+        if path.lower().endswith(_ARRAY_SUFFIXES):
             return Header(self._array(path).shape[::-1])
         with opened(path) as image:
             if self.eight_bit and image.mode != "L":
@@ -86,7 +88,7 @@ class DepthMap:
             return _image_header(image)
 
     def read(self, path: str, camera: Camera) -> np.ndarray:
-        if path.lower().endswith(".npy"):
+        if path.lower().endswith(_ARRAY_SUFFIXES):
             return clean_depth(np.array(self._array(path)), self.unit_m)
         with opened(path) as image:
             values = np.asarray(turned_upright(image))
@@ -100,7 +102,31 @@ class DepthMap:
     @staticmethod
     def _array(path: str) -> np.ndarray:
         with naming(path):
-            return depth_array(np.lib.format.open_memmap(path, "r"))
+            if path.lower().endswith(".npy"):
+                return depth_array(np.lib.format.open_memmap(path, "r"))
+            return depth_array(_read_exr(path) if path.lower().endswith(".exr") else _read_netpbm(path))
+
+
+def _read_netpbm(path: str) -> np.ndarray:
+    with opened(path):  # For its check of the size.
+        values = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_UNCHANGED)
+    if values is None:
+        raise ValueError("cut short or damaged")
+    return values
+
+
+def _read_exr(path: str) -> np.ndarray:
+    """Its Z or depth channel; or its only one, which renderers may write three times over as a grey colour."""
+    import OpenEXR
+
+    low, high = OpenEXR.File(path, header_only=True).header()["dataWindow"]
+    check_frame_size(*(high - low + 1).tolist())
+    channels = {name: each.pixels for name, each in OpenEXR.File(path, separate_channels=True).channels().items()}
+    named = [name for name in channels if name.rpartition(".")[2].lower() in ("z", "depth")]
+    first, *others = (channels[name] for name in named or channels if name != "A")
+    if not all(np.array_equal(first, other, equal_nan=True) for other in others):
+        raise ValueError(f"its channels {', '.join(channels)} differ, and none alone is called Z or depth")
+    return first
 
 
 @dataclass(frozen=True)

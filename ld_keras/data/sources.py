@@ -12,7 +12,7 @@ from ld_keras.data.sample import Dataset
 from ld_keras.data.simulator import simulated_streets
 from ld_keras.data.splitting import split
 from pi_runtime import InputError
-from pi_runtime.capture.video import VIDEO_SUFFIXES
+from pi_runtime.footage import VIDEO_SUFFIXES
 from pi_runtime.images import IMAGE_SUFFIXES
 
 SIMULATOR = "simulator"

@@ -85,7 +85,7 @@ class LabelCache:
         return [ModelLabelledFrame(str(path), frame.recording)]
 
     def _of_clip(self, clip: Clip, validated: set[str]) -> list[ModelLabelledFrame]:
-        key = _key(file_digest(clip.path), clip.camera)
+        key = _key(clip.digest(), clip.camera)
         listing = self.folder / f"{key}.json"  # Its pictures' digests, so that a file is decoded only once.
         try:
             pictures = json.loads(listing.read_text())["digests"]

@@ -1,6 +1,6 @@
 """A user's unlabelled images and videos."""
 
-import itertools
+import math
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,11 +11,10 @@ import numpy as np
 
 from ld_keras.data.sample import Dataset
 from ld_keras.data.splitting import recording_of
-from ld_keras.training.run import Run
-from pi_runtime import Camera, InputError, read_calibration, read_rgb
-from pi_runtime.capture.video import VIDEO_SUFFIXES, VideoFile
-from pi_runtime.footage import footage_in
-from pi_runtime.images import opened
+from ld_keras.digests import file_digest
+from pi_runtime import Camera, InputError, read_calibration
+from pi_runtime.capture.video import is_shown_as_stored
+from pi_runtime.footage import footage_in, frames_of, is_video
 
 CALIBRATION_NAME = "camera.yaml"
 # Closer frames are near copies, and each costs the teacher as much as a new one.
@@ -30,24 +29,23 @@ class Clip:
 
     path: Path
     camera: Camera | None
+    found_in: Path | None  # The folder that was given, if it was not given itself.
 
     def pictures(self) -> Iterator[Picture]:
-        for rgb in self._frames():
-            yield rgb, self.camera.for_frame(rgb.shape[1], rgb.shape[0]) if self.camera else None
+        last = -1
+        for rgb, time_s in frames_of(self.path, self.found_in):
+            if (slot := math.floor((time_s or 0) * VIDEO_FRAMES_PER_SECOND + 1e-6)) != last:
+                last = slot
+                yield rgb, self.camera.for_frame(rgb.shape[1], rgb.shape[0]) if self.camera else None
 
-    def _frames(self) -> Iterator[np.ndarray]:
-        if self.path.suffix.lower() in VIDEO_SUFFIXES:
-            video = VideoFile(self.path)
-            return itertools.islice(video, 0, None, max(1, round(video.fps / VIDEO_FRAMES_PER_SECOND)))
-        with opened(self.path) as image:
-            if image.mode.startswith("I"):
-                raise ValueError("16-bit grey is taken for a depth map, not a picture")
-        return iter([read_rgb(self.path)])
+    def digest(self) -> str:
+        """Of what it shows. A cache may hold labels of a turned video from a release that left it lying on its side."""
+        return file_digest(self.path) + " as shown" * (is_video(self.path) and not is_shown_as_stored(self.path))
 
 
 def find_clips(sources: Sequence[str], dataset: Dataset) -> list[Clip]:
     """All that the files and folders hold. Anything that lies among the validation frames is refused."""
-    paths = list(dict.fromkeys(path for source in sources for path in _files(Path(source))))
+    paths = {path: source if source.is_dir() else None for source in map(Path, sources) for path in _files(source)}
     validated = {_recording(Path(frame.name)) for frame in dataset.val if os.path.isfile(frame.name)}
     for path in paths:
         if _recording(path) in validated:
@@ -56,7 +54,7 @@ def find_clips(sources: Sequence[str], dataset: Dataset) -> list[Clip]:
                 "Give only other footage as unlabelled: the teacher labels the training frames anyway"
             )
     camera_in = cache(_camera_in)
-    return [Clip(path, camera_in(path.parent)) for path in paths]
+    return [Clip(path, camera_in(path.parent), found_in) for path, found_in in paths.items()]
 
 
 def _files(source: Path) -> list[Path]:
@@ -64,15 +62,7 @@ def _files(source: Path) -> list[Path]:
         raise InputError(f"{source}: no such file or folder of unlabelled footage")
     if not source.is_dir():
         return [source]
-    # HEIC cannot be read, but phones write it, so it must be named rather than passed over.
-    found = [*footage_in(source), *sorted(source.rglob("[!.]*.[hH][eE][iI][cCfF]"))]
-    found = [
-        path
-        for path in found
-        if not any(part.startswith(".") for part in path.relative_to(source).parts)
-        and not Run(path.parent).recipe_file.exists()  # A run's pictures show validation frames.
-    ]
-    if not found:
+    if not (found := footage_in(source)):
         raise InputError(f"{source}: no images or videos in this folder")
     return found
 

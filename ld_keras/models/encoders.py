@@ -13,7 +13,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from ld_keras.models import conformer, densenet161, mobilenet_v4, resnext, vit, volo
+from ld_keras.models import conformer, densenet, mobilenet_v4, resnext, vit, volo
 from ld_keras.models.blocks import repeats, scaled
 from ld_keras.models.published import Tensors, fetching, load_tensors, read_tensors
 
@@ -45,7 +45,9 @@ class Ported:
 
 MOBILENET_V4 = Ported(mobilenet_v4.features, "timm/mobilenetv4_conv_small.e2400_r224_in1k", mobilenet_v4.from_timm)
 RESNEXT_101 = Ported(resnext.features, "timm/resnext101_32x8d.tv_in1k")
-DENSENET_161 = Ported(densenet161.features, "timm/densenet161.tv_in1k")
+DENSENET_121 = Ported(partial(densenet.features, 121), "timm/densenet121.ra_in1k")
+DENSENET_161 = Ported(partial(densenet.features, 161), "timm/densenet161.tv_in1k")
+DENSENET_169 = Ported(partial(densenet.features, 169), "timm/densenet169.tv_in1k")
 VIT_TINY = Ported(vit.tiny, "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k", vit.from_timm, _CENTRED)
 R50_VIT_BASE = Ported(vit.r50_base, "timm/vit_base_r50_s16_384.orig_in21k_ft_in1k", vit.from_timm, _CENTRED)
 CONFORMER_B = Ported(conformer.features, None)
@@ -61,12 +63,6 @@ RESNETS = {
     18: ((2, 2, 2, 2), "timm/resnet18.a1_in1k"),
     101: ((3, 4, 23, 3), "timm/resnet101.tv_in1k"),
 }
-_DENSENETS = {
-    121: ((6, 12, 24, 16), "timm/densenet121.ra_in1k"),
-    169: ((6, 12, 32, 32), "timm/densenet169.tv_in1k"),
-}
-# DenseDepth's skips are the pooled maps, not the dense blocks' outputs.
-_DENSENET_TAPS = ("conv1_relu", "pool1", "transition1_pool", "transition2_pool", "relu")
 _EFFICIENTNET_TAPS = (*(f"block{stage}a_expand_activation" for stage in (2, 3, 4, 6)), "top_activation")
 
 
@@ -90,19 +86,6 @@ def resnet(depth: int, input_size: tuple[int, int], pretrained: bool | Path, wid
     stage_ends = (f"stack{stage}_block{count - 1}_out" for stage, count in enumerate(counts))
     with fetching(pretrained) if isinstance(pretrained, Path) else nullcontext():
         return _tapped(backbone, "conv1_pad", ("conv1_relu", *stage_ends))
-
-
-def densenet(depth: int, input_size: tuple[int, int], pretrained: bool | Path, width: float) -> keras.Model:
-    import keras_hub
-
-    counts, repository = _DENSENETS[depth]
-    if pretrained:
-        backbone = _from_keras_hub(repository, pretrained, input_size)
-    else:
-        backbone = keras_hub.models.DenseNetBackbone(
-            [repeats(count, width) for count in counts], image_shape=(*input_size, 3), growth_rate=round(32 * width)
-        )
-    return _tapped(backbone, "conv1_conv", _DENSENET_TAPS)
 
 
 def efficientnet_b5(input_size: tuple[int, int], pretrained: bool | Path, width: float) -> keras.Model:

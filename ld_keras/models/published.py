@@ -25,6 +25,10 @@ _SUFFIXES = {
 }
 
 
+class DownloadError(InputError):
+    """Weights could not be reached, as against loaded."""
+
+
 def read_tensors(source: str | Path) -> Tensors:
     """From a file, or from the repository of this name on huggingface.co."""
     path = source if isinstance(source, Path) else huggingface_hub.hf_hub_download(source, "model.safetensors")
@@ -52,9 +56,10 @@ def fetching(source: str | Path) -> Iterator[None]:
         yield
     except Exception as error:  # Keras raises a bare Exception for a failed download.
         reason = f"it has no tensor {error}" if isinstance(error, KeyError) else str(error).strip().partition("\n")[0]
-        if isinstance(source, Path):
+        is_unreachable = isinstance(error, OSError) or reason.startswith("URL fetch failure")
+        if isinstance(source, Path) or not is_unreachable:
             raise InputError(f"{source}: cannot be loaded as this encoder's weights: {reason}") from error
-        raise InputError(
+        raise DownloadError(
             f"cannot get the pretrained weights {source}: {reason}\n"
             "Connect and try again, give them as encoder_weights=FILE, or choose random weights with pretrained=false"
         ) from error

@@ -34,8 +34,8 @@ MODELS = {
     "pi2": Architecture(
         encoders.MOBILENET_V4, decoders.contextual, "log_depth", head=depth_and_spread_head, any_size=True
     ),
-    "lightdepth": Architecture(partial(encoders.densenet, 169), decoders.dense_depth, "sigmoid"),
-    "lightdepth-densenet121": Architecture(partial(encoders.densenet, 121), decoders.dense_depth, "sigmoid"),
+    "lightdepth": Architecture(encoders.DENSENET_169, decoders.dense_depth, "sigmoid"),
+    "lightdepth-densenet121": Architecture(encoders.DENSENET_121, decoders.dense_depth, "sigmoid"),
     "lightdepth-efficientnet-b5": Architecture(encoders.efficientnet_b5, decoders.dense_depth, "sigmoid"),
     "bts-resnet101": Architecture(partial(encoders.resnet, 101), _BTS, "sigmoid"),
     "bts-resnext101": Architecture(encoders.RESNEXT_101, _BTS, "sigmoid"),

@@ -1,4 +1,4 @@
-# The bundled `indoor`: `pi` on NYU-like data, taught by a larger model on unlabelled pictures too.
+# `pi` on NYU-like data, taught by a larger model on unlabelled pictures too.
 #   make train RECIPE=distil-indoor DATA=folder TEACHER=runs/teacher-indoor UNLABELLED=photos
 # About 40 minutes on two cores, after labelling. From 700 NYU frames and 2,300 photos, expect AbsRel near 0.145.
 model: pi

@@ -28,7 +28,7 @@ def describe(recipe: Recipe, dataset: Dataset, facts: Survey, start: Start) -> D
         depth_range_m=(MIN_DEPTH_M, recipe.max_depth_m),
         reference=views[len(views) // 2],
         focal_range_px=(min(focals), max(focals) * recipe.zoom),
-        training_fov_deg=statistics.median(camera.fov_deg for camera in facts.cameras),
+        training_fov_deg=statistics.median(camera.as_pinhole.fov_deg for camera in facts.cameras),
         trusted=facts.trusted,
         training_data=dataset.name,
         training_recordings=tuple(sorted({name_hash(frame.recording) for frame in dataset.train})),

@@ -1,14 +1,19 @@
 """Where training runs: one device, this machine's GPUs, or the machines in TF_CONFIG."""
 
+import logging
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 import numpy as np
 import tensorflow as tf
 
 from pi_runtime import InputError
+from pi_runtime.network import all_cores
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -51,10 +56,19 @@ class Devices:
 def find_devices() -> Devices:
     """Call it before any other TensorFlow work: a cluster can only be joined at the start."""
     gpus = tf.config.list_physical_devices("GPU")
-    policy = "mixed_float16" if gpus else "float32"
+    for gpu in gpus:  # Otherwise TensorFlow takes all of a GPU's memory, whoever else needs it.
+        with suppress(RuntimeError):  # A caller that has used the GPU already has made that choice.
+            tf.config.experimental.set_memory_growth(gpu, True)
     if os.environ.get("TF_CONFIG"):
         try:
-            return Devices(tf.distribute.MultiWorkerMirroredStrategy(), policy)
+            strategy = tf.distribute.MultiWorkerMirroredStrategy()
         except (ValueError, KeyError, AttributeError, TypeError) as error:
             raise InputError(f"TF_CONFIG does not describe a cluster and this worker's task: {error}") from None
-    return Devices(tf.distribute.MirroredStrategy() if len(gpus) > 1 else tf.distribute.get_strategy(), policy)
+    else:
+        strategy = tf.distribute.MirroredStrategy() if len(gpus) > 1 else tf.distribute.get_strategy()
+    devices = Devices(strategy, "mixed_float16" if gpus else "float32")
+    here = f"{len(gpus)} GPU{'s' * (len(gpus) > 1)}" if gpus else f"the CPU's {all_cores()} cores"
+    logger.info("Training on %s, in %s; replicas in all: %d.", here, devices.dtype_policy, devices.replicas)
+    if not gpus and shutil.which("nvidia-smi") and "CUDA_VISIBLE_DEVICES" not in os.environ:
+        logger.warning('There is an NVIDIA driver, but TensorFlow finds no GPU. In the checkout: pip install ".[gpu]"')
+    return devices

@@ -8,6 +8,7 @@ import keras
 
 from ld_keras import models
 from ld_keras.model_file import BUNDLED_WEIGHTS, load_keras, model_path
+from ld_keras.models.densenet import pad_as_in_format_1
 from ld_keras.training.devices import Devices
 from ld_keras.training.recipe import Recipe
 from pi_runtime import InputError
@@ -52,6 +53,8 @@ def single_start(recipe: Recipe, typical_depth_m: float) -> Start:
     keeper = build(recipe.input_size, recipe.encoder_file or recipe.pretrained)
     if not recipe.model.startswith("lightdepth"):  # Its paper starts from a plain random head.
         models.start_at_depth(keeper, typical_depth_m)
+    elif recipe.format_version == 1:
+        pad_as_in_format_1(keeper)
     return Start(keeper, build)
 
 
@@ -64,7 +67,7 @@ def learner_for(start: Start, size: tuple[int, int], devices: Devices) -> keras.
         learner = start.rebuild(size)
     finally:
         keras.config.set_dtype_policy("float32")
-    learner.set_weights(start.keeper.get_weights())
+    _copy(start.keeper, learner)
     for norm in models.batch_norms(learner):
         norm.synchronized = devices.replicas > 1  # Over the global batch: the result must not depend on the devices.
     return learner
@@ -74,6 +77,11 @@ def _take_weights(model: keras.Model, source: Path, max_depth_m: float) -> Descr
     trained, description = load_keras(model_path(source))
     if [weight.shape for weight in trained.weights] != [weight.shape for weight in model.weights]:
         raise InputError(f"{source}: its {description.model} model has other layers than this recipe's model and width")
-    model.set_weights(trained.get_weights())
+    _copy(trained, model)
     models.keep_metres(model, description.depth_range_m[1], max_depth_m)
     return description
+
+
+def _copy(source: keras.Model, model: keras.Model) -> None:
+    model.set_weights(source.get_weights())
+    pad_as_in_format_1(model, like=source)

@@ -145,3 +145,21 @@ def test_labels_of_another_size_get_a_window_of_the_same_share_of_their_height(s
     course.on_train_begin()
     pooled = labels.reshape(8, window, -1, window).max(axis=(1, 3))
     np.testing.assert_array_equal(course.dilate(tf.constant(labels))[0, ::window, ::window, 0], pooled)
+
+
+@pytest.mark.parametrize("loss", ["mse", keras.losses.Huber(), lambda true, predicted: (true - predicted) ** 2])
+def test_no_loss_trains_on_the_holes(loss):
+    labels = np.float32(5 * (np.random.default_rng(0).random((8, 8, 8)) < 0.4))
+    model = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Conv2D(1, 1)])
+    course = CurriculumCallback("none", (8, 8), 80)
+    model.compile(keras.optimizers.SGD(0.3), course.loss(loss))
+    model.fit(np.zeros((80, 8, 8, 3)), np.tile(labels, (10, 1, 1)), batch_size=1, callbacks=[course], verbose=0)
+    assert np.mean(model(np.zeros((1, 8, 8, 3)))) == pytest.approx(5, abs=0.05)
+
+
+def test_a_saved_model_goes_on_leaving_the_holes_out():
+    model = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Conv2D(1, 1)])
+    model.compile("sgd", CurriculumCallback("A", (8, 8), 100).loss("mse"))
+    model.save("model.keras")
+    labels = np.float32([[[0, 3], [0, 0]]])
+    assert keras.saving.load_model("model.keras").loss(labels, np.ones((1, 2, 2, 1), "f")) == 4

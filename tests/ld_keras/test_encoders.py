@@ -13,17 +13,19 @@ from scipy.special import softmax
 from benchmarks.members import PUBLISHED_PARAMETERS
 from ld_keras import models
 from ld_keras.models import encoders
+from ld_keras.models.published import DownloadError
 from ld_keras.models.volo import Outlook
 from ld_keras.training.devices import Devices
-from ld_keras.training.networks import Start, learner_for
+from ld_keras.training.networks import Start, learner_for, single_start
+from ld_keras.training.recipe_files import resolve
 from pi_runtime import InputError
-from tests.support import photo, save
+from tests.support import FIXTURES, photo, save
 
 
 def pretrained(encoder, size):
     try:
         return encoder(size, True, 1)
-    except InputError as error:
+    except DownloadError as error:
         pytest.skip(str(error))
 
 
@@ -102,3 +104,23 @@ def test_weights_load_from_a_file_as_from_the_hub():
 def test_a_wrong_file_of_weights_is_named(name, content, reason):
     with pytest.raises(InputError, match=rf"weights\.bin: .*{reason}"):
         models.build(name, (32, 32), save("weights.bin", content))
+
+
+def test_lightdepths_stem_is_padded_on_both_sides_as_its_weights_expect():
+    encoder = models.MODELS["lightdepth"].encoder((32, 32), False, 0.1)
+    kernel, pictures = np.zeros((7, 7, 3, 64)), np.zeros((1, 32, 32, 3), "f")
+    kernel[3, 3], pictures[0, 10, 20] = 1, 255
+    next(layer for layer in models.nested_layers(encoder) if getattr(layer, "kernel_size", 0) == (7, 7)).set_weights(
+        [kernel]
+    )
+    assert np.argwhere(encoder(pictures)[0][0, ..., 0] > 0).tolist() == [[5, 10]]
+
+
+def test_fine_tuning_a_stored_lightdepth_starts_from_its_very_output():
+    source = FIXTURES / "format1" / "lightdepth" / "model.keras"
+    recipe = resolve(None, {"init_from": str(source), "input_size": [32, 96], "pretrained": False})[1]
+    start, rgb = single_start(recipe, 10), photo(32, 96)[None].astype(np.float32)
+    start.keeper.save("again.keras")
+    twin = learner_for(start, (32, 96), Devices(tf.distribute.MirroredStrategy(["CPU:0"])))
+    for model in (start.keeper, twin, keras.saving.load_model("again.keras")):
+        np.testing.assert_allclose(model(rgb), keras.saving.load_model(source)(rgb), rtol=1e-3)

@@ -4,6 +4,8 @@ import pytest
 
 from benchmarks.contract import check_contract
 from ld_keras import models
+from ld_keras.models import encoders
+from ld_keras.models.published import DownloadError
 from pi_runtime import InputError
 
 
@@ -28,10 +30,17 @@ def test_pretrained_weights_that_cannot_be_had_stop_the_build(monkeypatch):
         models.build("pi", (32, 32))
 
 
+def test_a_fault_in_loading_weights_is_not_called_a_failed_download(monkeypatch):
+    monkeypatch.setattr(encoders, "read_tensors", lambda _: {})
+    with pytest.raises(InputError, match="has no tensor") as failure:
+        models.build("pi", (32, 32))
+    assert not isinstance(failure.value, DownloadError)
+
+
 def test_every_published_weight_finds_its_layer():
     try:
         encoder = models.build("pi", (32, 32)).get_layer("encoder")
-    except InputError as error:
+    except DownloadError as error:
         pytest.skip(str(error))
     fresh = models.build("pi", (32, 32), pretrained=False).get_layer("encoder")
     assert not any(np.array_equal(*pair) for pair in zip(encoder.get_weights(), fresh.get_weights(), strict=True))

@@ -1,7 +1,7 @@
 """KITTI: raw drives with annotated depth or Velodyne scans, and the depth benchmark's validation selection."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -13,6 +13,8 @@ from ld_keras.data.readers.text import lines, numbers
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset, Frame
 from pi_runtime import Camera, InputError
+from pi_runtime.calibration import Lens
+from pi_runtime.calibration_files import Unsized
 from pi_runtime.files import read_text
 from pi_runtime.images import IMAGE_SUFFIXES
 
@@ -48,21 +50,10 @@ def camera_of(drive: str, focal_px: float) -> Camera | None:
     return CAMERAS.get(drive[:10]) or next(same_focal, None)
 
 
-@dataclass(frozen=True)
-class Intrinsics:
-    """A 3x3 camera matrix, for a file that does not give the frame's size."""
-
-    matrix: tuple[float, ...]
-
-    def __call__(self, width: int, height: int) -> Camera:
-        fx, _, cx, _, fy, cy, *_ = self.matrix
-        if not (0.2 < cx / width < 0.8 and 0.2 < cy / height < 0.8):
-            raise InputError(f"its calibration's principal point ({cx:g}, {cy:g}) does not fit {width}x{height} pixels")
-        return Camera(fx, fy, cx, cy, width, height)
-
-    @classmethod
-    def read(cls, path: Path) -> "Intrinsics":
-        return cls(tuple(numbers(read_text(path), 9, path)))
+def read_intrinsics(path: Path) -> Lens:
+    """A file of a 3x3 camera matrix, which stands beside its one frame."""
+    fx, _, cx, _, fy, cy, *_ = numbers(read_text(path), 9, path)
+    return Unsized((fx, fy, cx, cy)).at
 
 
 def read_calibration(day: Path, camera: int, with_lidar: bool) -> tuple[Camera, np.ndarray | None]:
@@ -71,7 +62,7 @@ def read_calibration(day: Path, camera: int, with_lidar: bool) -> tuple[Camera, 
     projection = _entry(cameras, f"P_rect_0{camera}", 3, 4)
     width, height = _entry(cameras, f"S_rect_0{camera}", 2).round().astype(int).tolist()
     with naming(str(cameras)):
-        rectified = Intrinsics(tuple(projection[:, :3].ravel().tolist()))(width, height)
+        rectified = Unsized(tuple(projection[(0, 1, 0, 1), (0, 1, 2, 2)].tolist())).at(width, height)
     if not with_lidar:
         return rectified, None
     lidar = day / "calib_velo_to_cam.txt"
@@ -135,7 +126,7 @@ def read_selection(tree: Tree) -> Dataset | None:
         if stem not in images:
             missing.append(f"{folder}/image/{stem}.png")
             continue
-        lens = Intrinsics.read(folder / "intrinsics" / f"{stem}.txt")
+        lens = read_intrinsics(folder / "intrinsics" / f"{stem}.txt")
         rig = Rig(lens, ANNOTATED, str(folder / "image"), str(folder / "groundtruth_depth"))
         frames.append(FilePair(rig, stem.partition("_image_")[0], images[stem], label))
     dataset = Dataset("KITTI val_selection_cropped", frames, [], missing_val=missing, notes=(NOT_THE_BENCHMARK,))

@@ -15,6 +15,7 @@ from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset, Frame
 from ld_keras.data.splitting import recording_of, time_order
 from pi_runtime import Camera, InputError
+from pi_runtime.calibration import FocalLength
 
 LAYOUT = "BTS lists"
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".JPG", ".JPEG", ".PNG")
@@ -118,7 +119,7 @@ def _read(
 
 @cache
 def _rig(focal_px: float, known: Camera | None, unit_m: float, image_folder: str, label_folder: str) -> Rig:
-    lens = partial(_listed_camera, known, focal_px) if known else partial(Camera.from_focal, focal_px)
+    lens = partial(_listed_camera, known, focal_px) if known else FocalLength(focal_px)
     return Rig(lens, DepthMap(unit_m), image_folder, label_folder)
 
 

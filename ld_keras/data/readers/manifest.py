@@ -7,9 +7,11 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
+from ld_keras.data.files import naming
 from ld_keras.settings import Settings, validated
-from pi_runtime import CAMERA_MODULES, Camera, InputError, read_calibration
-from pi_runtime.calibration import Lens
+from pi_runtime import CAMERA_MODULES, Camera, InputError
+from pi_runtime.calibration import FocalLength, Lens
+from pi_runtime.calibration_files import lens_of, read_lens
 from pi_runtime.camera import WIDEST_FOV_DEG
 from pi_runtime.yaml_text import read_mapping
 
@@ -17,7 +19,7 @@ NAME = "dataset.yaml"
 EXAMPLE = "  camera: {fx: 615, fy: 615, cx: 320, cy: 240, width: 640, height: 480}\n  depth_unit_m: 0.001"
 
 
-class _Pinhole(Settings):
+class _InlineCamera(Settings):
     fx: float
     fy: float
     cx: float
@@ -25,6 +27,7 @@ class _Pinhole(Settings):
     width: PositiveInt
     height: PositiveInt
     distortion: tuple[float, ...] = ()
+    distortion_model: str | None = None
 
 
 class Manifest(Settings):
@@ -70,14 +73,14 @@ class ManifestFile:
         if keys.fov_deg:
             return partial(Camera.from_fov, keys.fov_deg)
         if keys.focal_px:
-            return partial(Camera.from_focal, keys.focal_px)
+            return FocalLength(keys.focal_px)
         if isinstance(keys.camera, str):
-            return (CAMERA_MODULES.get(keys.camera) or read_calibration(self._beside(keys.camera))).for_frame
-        fields = validated(_Pinhole, keys.camera or {}, f"{self.path}: camera")
-        try:
-            return Camera(**fields.model_dump()).for_frame
-        except InputError as error:
-            raise InputError(f"{self.path}: {error}") from None
+            camera = CAMERA_MODULES.get(keys.camera) or read_lens(self._beside(keys.camera))
+        else:
+            fields = validated(_InlineCamera, keys.camera or {}, f"{self.path}: camera")
+            with naming(str(self.path)):
+                camera = lens_of(fields.model_dump(mode="json"))
+        return camera.for_frame if isinstance(camera, Camera) else camera
 
     def lidar_to_camera(self) -> np.ndarray:
         """[R|t], 3x4."""

@@ -45,6 +45,10 @@ def read_recordings(manifest: ManifestFile) -> Dataset:
     frames.sort(key=lambda frame: (natural_order(frame.recording), time_order(frame)))
     image_count = sum(map(len, images.values()))
     if not frames:
+        for path in () if taken else tree.walk():
+            if re.search(rf"\b({_LABEL_WORDS})\b", path.replace("_", " "), re.IGNORECASE) and not keys.labels:
+                known = ", ".join(sorted(DEPTH_SUFFIXES | CLOUD_SUFFIXES))
+                raise InputError(f"{manifest.root / path}: not a format of labels that can be read. Use one of {known}")
         raise InputError(
             f"{manifest.root}: found {image_count} images and {len(taken)} labels, and none pair by {keys.pair_by}. "
             f'In {manifest.path}, set `images` and `labels` (as in "left/*.jpg"), `pair_by` or `max_gap_s`'

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ld_keras.data.files import DepthMap, FilePair, Rig
-from ld_keras.data.readers.kitti import Intrinsics
+from ld_keras.data.readers.kitti import read_intrinsics
 from ld_keras.data.readers.text import lines, numbers, pair_by_time
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset, Frame
@@ -29,7 +29,7 @@ def read_sun(tree: Tree) -> Dataset | None:
         if not images or not labels:
             missing.append(str(folder / ("depth" if images else "image")))
             continue
-        rig = Rig(Intrinsics.read(intrinsics), _SUN_DEPTH, str(folder / "image"), str(folder / "depth"))
+        rig = Rig(read_intrinsics(intrinsics), _SUN_DEPTH, str(folder / "image"), str(folder / "depth"))
         recording = folder.parent if "sun3ddata" in folder.parts and folder != tree.root else folder
         frames.append(FilePair(rig, tree.relative(recording), images[0], labels[0]))
     if not frames:

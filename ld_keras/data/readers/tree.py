@@ -6,9 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ld_keras.data.splitting import natural_order
-from pi_runtime import InputError
-
-MAX_FILES = 5_000_000
+from pi_runtime.files import folders_below
 
 
 class Tree:
@@ -17,17 +15,7 @@ class Tree:
 
     @cached_property
     def folders(self) -> dict[Path, list[str]]:
-        """Each folder's file names. Links are followed, once; hidden entries and macOS's shadow copies are not."""
-        folders, seen, count = {}, set(), 0
-        for folder, children, names in os.walk(self.root, followlinks=True):
-            real = os.path.realpath(folder)
-            children[:] = [] if real in seen else sorted(filter(_visible, children), key=natural_order)
-            if real not in seen:
-                folders[Path(folder)] = list(filter(_visible, names))
-            seen.add(real)
-            if (count := count + len(names)) > MAX_FILES:
-                raise InputError(f"{self.root}: more than {MAX_FILES:,} files; name the data set's own folder")
-        return folders
+        return folders_below(self.root, natural_order)
 
     def named(self, name: str) -> list[Path]:
         """The files of this lower-case name, however they spell it."""
@@ -47,7 +35,3 @@ class Tree:
         for folder, names in self.folders.items():
             prefix = "" if folder == self.root else f"{self.relative(folder)}/"
             yield from (prefix + name for name in names)
-
-
-def _visible(name: str) -> bool:
-    return not name.startswith((".", "__MACOSX"))

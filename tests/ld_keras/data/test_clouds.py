@@ -10,8 +10,9 @@ from ld_keras.data.render import render
 from ld_keras.data.scene import Box, Scene
 from ld_keras.data.simulator import lidar_labels
 from ld_keras.data.sources import open_dataset
-from pi_runtime import Camera, Mount
+from pi_runtime import Camera, InputError, Mount
 from pi_runtime.geometry import point_cloud
+from tests.support import save
 
 CAMERA = Camera.from_fov(70, 800, 400)
 SCENE = Scene(boxes=(Box((-1, -1.6, 6), (1, 0, 6.5), (1, 1, 1)), Box((-50, -20, 25), (50, 0, 26), (1, 1, 1))))
@@ -48,3 +49,46 @@ def test_our_projection_of_a_real_scan_agrees_with_kittis_annotated_depth(real_d
     theirs = frame.load().depth_m
     both = (ours > 0) & (theirs > 0)
     assert both.sum() > 5000 and np.median(np.abs(ours[both] / theirs[both] - 1)) < 0.02
+
+
+def wall():
+    """A scan of a wall 12 m ahead, in the camera's axes and in a LiDAR's order."""
+    y, x = np.mgrid[-1:1:16j, -4:4:300j].reshape(2, -1)
+    return np.float32(np.column_stack([x, y, 12 + np.random.default_rng(0).normal(0, 0.01, x.size)]))
+
+
+def labels_of(name, content, **options):
+    cloud, path = Cloud(np.eye(3, 4), **options), str(save(name, content))
+    cloud.header(path)
+    return (labels := cloud.read(path, CAMERA))[labels > 0]
+
+
+@pytest.mark.parametrize("gap", [None, np.nan, 0])
+@pytest.mark.parametrize("width", [3, 5, 6, 7, 8])
+def test_rows_of_another_width_are_refused_whatever_beams_had_no_return(width, gap):
+    rows = np.column_stack([wall(), np.full((4800, width - 3), 45 + np.arange(width - 3))]).astype("<f4")
+    if gap is not None:
+        rows[:1600], rows[::7, :3] = gap, gap
+    assert labels_of("a.bin", rows.tobytes(), bin_columns=width) == pytest.approx(12, abs=0.1)
+    with pytest.raises(InputError, match=f"look {width} values wide"):
+        labels_of("a.bin", rows.tobytes())
+
+
+def test_packed_rows_are_refused():
+    rows = np.zeros(4800, [("xyz", "<f4", 3), ("ring", "u1"), ("time", "<f8")])
+    rows["xyz"], rows["time"] = wall(), np.linspace(1, 2, 4800)
+    with pytest.raises(InputError, match="not 4 float32"):
+        labels_of("a.bin", rows.tobytes())
+
+
+def test_pcls_binary_ply_and_padded_pcd_are_read():
+    axes = "".join(f"property float {axis}\n" for axis in "xyz")
+    ply = f"ply\nformat binary_little_endian 1.0\nelement vertex 4800\n{axes}element face 0\n"
+    ply += "element camera 1\nproperty float focal\nend_header\n"
+    pcd = "# .PCD\nVERSION 0.7\nFIELDS x y z _ intensity _ _\nSIZE 4 4 4 1 4 1 1\nTYPE F F F U F U U\n"
+    pcd += "COUNT 1 1 1 4 1 12 0\nWIDTH 4800\nHEIGHT 1\nVIEWPOINT 0 0 0 1 0 0 0\nPOINTS 4800\nDATA binary\n"
+    for labels in (
+        labels_of("a.ply", ply.encode() + wall().tobytes() + bytes(4)),
+        labels_of("a.pcd", pcd.encode() + np.pad(wall(), ((0, 0), (0, 5))).tobytes()),
+    ):
+        assert labels.size > 4700 and labels == pytest.approx(12, abs=0.1)

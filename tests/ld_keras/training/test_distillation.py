@@ -162,7 +162,7 @@ def test_files_that_must_not_be_taught_are_named_and_left_out(teacher, no_frames
     for name, cause in (
         ("torn.jpg", "runcated"),
         ("empty.mp4", "not a video"),
-        ("depth.png", "16-bit"),
+        ("depth.png", "depth map"),
         ("copy.bmp", "validation"),
         ("phone.HEIC", "known formats"),
     ):

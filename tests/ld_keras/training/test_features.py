@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from ld_keras import models
+from ld_keras import cli, models
 from ld_keras.data.augment import Augmenter, Framing
 from ld_keras.data.sampling import Sampler
 from ld_keras.data.sources import open_dataset
@@ -117,3 +117,8 @@ def test_an_encoder_that_learns_cannot_be_cached(streets):
     _, recipe = resolve("street", {"data": str(streets), **parse_assignments(f"{TINY} cached_views=2")})
     with pytest.raises(InputError, match="frozen encoder"):
         train(recipe, recipe.dataset(), Run(Path("run")), find_devices())
+
+
+def test_a_teachers_run_ends_with_an_export_command_that_will_pass(streets, capsys):
+    cli.main(["train", "street", "--data", str(streets), "--set", f"{TINY} model=teacher steps=1"])
+    assert capsys.readouterr().out.endswith("Next: make export-tflite PRECISION=float32\n")

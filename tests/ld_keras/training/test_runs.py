@@ -1,8 +1,10 @@
 """Whole runs, as users start them."""
 
 import json
+import os
 import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -27,7 +29,7 @@ from ld_keras.training.train import train
 from pi_runtime import Camera, Mount
 from pi_runtime.description import read_description
 from tests.ld_keras.training.drills import history, saved_step, wait_for_checkpoint, weights
-from tests.support import FIXTURES, TINY, finish, python, save, start
+from tests.support import FIXTURES, ROOT, TINY, finish, python, save, start
 
 
 def test_a_run_holds_all_that_is_promised(drill):
@@ -101,9 +103,12 @@ def test_fine_tuning_to_another_camera_mount_range_and_size_improves_the_held_ou
 
 
 def test_mixed_precision_trains_and_saves_a_float32_model(streets):
-    _, recipe = resolve("street", {"data": str(streets), **parse_assignments(f"{TINY} steps=12 curriculum=A")})
+    _, recipe = resolve("street", {"data": str(streets), **parse_assignments(f"{TINY} steps=60 curriculum=A")})
     report = train(recipe, recipe.dataset(), Run(Path("run")), Devices(tf.distribute.get_strategy(), "mixed_float16"))
-    assert report["non_finite_steps"] < 10 and report["abs_rel"] < 1
+    losses = np.array([float(row["loss"]) for row in history("run")])
+    # Only the first steps may overflow, while the loss scale finds its level.
+    assert report["non_finite_steps"] <= 8 and np.isfinite(losses[20:]).mean() > 0.9
+    assert report["abs_rel"] < 0.5
     assert keras.saving.load_model("run/model.keras").get_layer("decoder4_mix").compute_dtype == "float32"
 
 
@@ -117,3 +122,29 @@ def test_a_stored_format_1_checkpoint_opens():
     assert state.step == saved_step(run.folder) == state.curriculum["step"]
     # A new model has biases of 0. These were started at the streets' depth, some 14 m, and then trained.
     assert np.exp(model.get_layer("encoded").bias.numpy()) == pytest.approx([14], rel=0.3)
+
+
+def test_the_devices_are_named_and_a_driver_without_a_gpu_is_warned_of(monkeypatch, caplog):
+    save("bin/nvidia-smi", "#!/bin/sh\n").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda _: [])
+    caplog.set_level("INFO", "ld_keras")
+    find_devices()
+    assert "Training on the CPU" in caplog.text and "in float32" in caplog.text and ".[gpu]" in caplog.text
+    assert '".[gpu,dev]"' in subprocess.check_output(
+        ["make", "-n", "-C", ROOT, "-W", "setup.cfg", "install"], text=True
+    )
+
+    grown = []
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda _: ["GPU:0"])
+    monkeypatch.setattr(tf.config.experimental, "set_memory_growth", lambda *given: grown.append(given))
+    assert find_devices().dtype_policy == "mixed_float16" and grown == [("GPU:0", True)]
+
+
+def test_default_fine_tuning_keeps_batch_norms_statistics(streets):
+    main(["train", "--from", str(FIXTURES / "format1"), "--data", str(streets), "--run", "run", "--set", "steps=3"])
+    before, after = (keras.saving.load_model(folder / "model.keras") for folder in (FIXTURES / "format1", Path("run")))
+    for old, new in zip(before.weights, after.weights, strict=True):
+        assert np.array_equal(old, new) or not old.name.startswith("moving_")
+    assert not np.array_equal(weights("run"), weights(FIXTURES / "format1"))

@@ -198,14 +198,17 @@ def test_the_quicker_depthwise_gradient_is_kerass(strides, padding):
         np.testing.assert_allclose(quick, plain, rtol=1e-4, atol=1e-4)
 
 
-def test_fused_batch_norm_gives_kerass_outputs_gradients_and_means():
+def test_fused_batch_norm_gives_kerass_outputs_gradients_and_statistics():
     results = []
     for context in (nullcontext, fast_ops):
         model, _ = stepper_for(Recipe())
         with context(model), tf.GradientTape() as tape:
             loss = tf.reduce_mean(model(GOOD[0], training=True) * GOOD[1])
         norm = model.get_layer("encoder").layers[1]
-        results.append([loss, norm.moving_mean.numpy(), *tape.gradient(loss, model.trainable_variables)])
+        # The fused op corrects the variance by n / (n - 1), as PyTorch does, and Keras does not.
+        count = np.prod(GOOD[0].shape[:3])
+        variance = (norm.moving_variance.numpy() - norm.momentum) * ((count - 1) / count if context is fast_ops else 1)
+        results.append([loss, norm.moving_mean.numpy(), variance, *tape.gradient(loss, model.trainable_variables)])
         assert "call" not in vars(norm)
     for plain, fused in zip(*results, strict=True):
         np.testing.assert_allclose(fused, plain, rtol=1e-3, atol=1e-5)
