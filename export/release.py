@@ -127,6 +127,7 @@ def export(source: Path, target: Path, dataset: Dataset, precision: str, max_cos
 def _quantized(model: keras.Model, exact: TrainedModel, dataset: Dataset) -> tuple[bytes, Description]:
     """The int8 graph, and the description with the range that it can say. It changes the model's weights."""
     views, close_ups = calibration_pictures(dataset, exact.description)
+    views[0][0, :2] = [[0], [255]]  # However dim the frames, the input must take every level.
     logger.info("Calibrating on %d views of training frames; a large network takes minutes.", len(views + close_ups))
     outputs = [exact.network(pixels).encoded for pixels in views]
     description = sayable(exact.description, outputs)

@@ -68,12 +68,12 @@ def test_the_cache_is_never_stale(teacher):
 
 def test_a_damaged_file_is_named_and_made_again(teacher):
     network, pixels = cached_network(teacher, Path("cache")), photo(*SIZE)
-    expected = network(pixels)
+    expected = network(pixels).encoded
     (path,) = Path("cache").glob("*/*.npz")
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(InputError, match=f"{path.name}: a cached file is damaged"):
         network(pixels)
-    np.testing.assert_array_equal(network(pixels), expected)
+    np.testing.assert_array_equal(network(pixels).encoded, expected)
 
 
 def test_a_cache_that_cannot_fit_is_refused_before_it_is_begun(teacher, streets, monkeypatch):

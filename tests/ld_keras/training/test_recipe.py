@@ -46,7 +46,7 @@ def test_assignments_take_yaml_values():
         ("learning_rat=1", "did you mean 'learning_rate'"),
         ("steps=0", "steps = 0"),
         ("input_size=[100,416]", "multiple of 32"),
-        ("crop_size=[256,512]", "larger than"),
+        ("input_size=[128,416] crop_size=[256,512]", "larger than"),
         ("200", "key=value"),
     ],
 )
