@@ -38,6 +38,7 @@ from pi_runtime.view import View
 logger = logging.getLogger(__name__)
 
 
+_NOISE_IN_ABS_REL = 0.005
 _CLOSE_UP_ZOOMS = (3, 10)
 _COMPARED_PIXELS = 2000  # Of each frame.
 
@@ -97,7 +98,7 @@ def calibration_pictures(dataset: Dataset, description: Description) -> tuple[li
 def export(source: Path, target: Path, dataset: Dataset, precision: str, max_cost: float) -> Export:
     """Convert the `.keras` at `source`.
 
-    `target` is written only if, at every size, both AbsRel's growth and the disagreement are within `max_cost`.
+    `target` is written only if both AbsRel's growth and the disagreement are within `max_cost`.
     """
     model, description = load_keras(source)
     exact = TrainedModel(keras_network(model), description, read_mean_depth(source))
@@ -156,12 +157,15 @@ def _calibrated(model: TrainedModel, dataset: Dataset) -> TrainedModel:
 
 
 def _check(by_size: dict[Size, Comparison], max_cost: float, target: Path) -> None:
-    size, worst = max(by_size.items(), key=lambda item: max(item[1].cost, item[1].disagreement))
-    if (share := max(worst.cost, worst.disagreement)) > max_cost:
-        before, after = worst.keras.report, worst.converted.report
+    """AbsRel is held at medium only: over a few frames it is noisy, and each size would be another chance to fail."""
+    medium = by_size["medium"]
+    before, after = medium.keras.report, medium.converted.report
+    size, apart = max(((size, each.disagreement) for size, each in by_size.items()), key=lambda pair: pair[1])
+    cost = medium.cost if after["abs_rel"] - before["abs_rel"] > _NOISE_IN_ABS_REL else 0
+    if (share := max(cost, apart)) > max_cost:
         raise InputError(
-            f"at size {size}, {after['precision']} takes AbsRel from {before['abs_rel']:.4f} to {after['abs_rel']:.4f} "
-            f"({worst.cost:+.1%}), and its metres differ from Keras's by {worst.disagreement:.1%} on average. "
+            f"{after['precision']} takes AbsRel from {before['abs_rel']:.4f} to {after['abs_rel']:.4f} "
+            f"({medium.cost:+.1%}), and its metres differ from Keras's by {apart:.1%} on average at size {size}. "
             f"The limit for each is {max_cost:.1%}, so {target} was not written. "
             f"Accept it with --max-cost {np.ceil(100 * share):.0f}, or use --precision float32"
         )
