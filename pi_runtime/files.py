@@ -65,6 +65,12 @@ def written_whole(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
+def check_version(found: object, newest: int, source: object, kind: str) -> None:
+    """Every stored format is refused when a later release wrote it."""
+    if isinstance(found, int) and found > newest:
+        raise InputError(f"{source}: {kind} format {found} is newer than this ld-keras reads ({newest}); upgrade it")
+
+
 def check_report_path(path: Path) -> None:
     """A slip in the order of arguments must not put a report where a model or a list was."""
     if path.exists() and path.suffix.lower() != ".json":

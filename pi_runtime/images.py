@@ -63,7 +63,11 @@ def as_rgb(image: Image.Image, path: str | os.PathLike[str]) -> np.ndarray:
         raise ValueError("floating-point pixels have no agreed white level; save it with 8 or 16 bits")
     if image.mode.startswith("I"):
         image = Image.fromarray(_eight_bits(np.asarray(turned_upright(image))))
-    elif image.mode in ("RGB", "RGBA") and any(";16" in str(tile[3]) for tile in getattr(image, "tile", ())) and image.format != "BMP":
+    elif (
+        image.mode in ("RGB", "RGBA")
+        and any(";16" in str(tile[3]) for tile in getattr(image, "tile", ()))
+        and image.format != "BMP"
+    ):
         # Pillow would keep the high byte, which is nearly black where a sensor fills 10 or 12 bits.
         bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
         if bgr is None:

@@ -9,7 +9,9 @@ import tensorflow as tf
 
 from ld_keras.models.encoders import ENCODER
 from ld_keras.models.frozen import frozen_parts
+from ld_keras.models.surgery import variable_names
 from ld_keras.training.adamw import AdamW
+from ld_keras.training.checkpoint import Stored
 from ld_keras.training.devices import Devices
 from ld_keras.training.fast_ops import fast_ops
 from ld_keras.training.losses import LOSSES, gradient_mismatch, spread_likelihood
@@ -53,9 +55,20 @@ class Stepper:
         self._apply = tf.function(lambda *each: self._strategy.run(self._optimizer.apply, each), autograph=False)
 
     @property
-    def variables(self) -> list[keras.Variable | tf.Variable]:
-        """All that a checkpoint must hold."""
-        return [*self._changing, *self._optimizer.variables, self._loss_scale]
+    def stored(self) -> list[Stored]:
+        """All that a checkpoint must hold, in the order of format 1."""
+        names, (count, mean, square) = variable_names(self._model), self._optimizer.variables
+
+        def parts(prefix: str, variables: list[keras.Variable]) -> dict[str, tuple[int, ...]]:
+            return {f"{prefix}/{names[id(each)]}": tuple(each.shape) for each in variables}
+
+        return [
+            *(Stored(variable, parts("model", [variable])) for variable in self._changing),
+            Stored(count, {"adam_steps": ()}),
+            Stored(mean, parts("adam_mean", self._model.trainable_variables)),
+            Stored(square, parts("adam_square", self._model.trainable_variables)),
+            Stored(self._loss_scale, {"loss_scale": ()}),
+        ]
 
     def __call__(self, step: int, batch: Batch, stop: bool = False) -> Outcome:
         fixed_norms = self._recipe.norms_fixed_at(step)  # A Python flag, so each value has its own graph.

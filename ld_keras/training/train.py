@@ -100,7 +100,7 @@ def train(
         logger.info("before fine-tuning: AbsRel %.3f", extra["before_fine_tuning"]["abs_rel"])
 
     with run.claimed(whole_recipe) if devices.is_chief else nullcontext():
-        checkpoints, cache = Checkpoints(run.checkpoint_folder, stepper.variables), shared_cache or run.cache_folder
+        checkpoints, cache = Checkpoints(run.checkpoint_folder, stepper.stored), shared_cache or run.cache_folder
         state = _resume(run, checkpoints, dataset, teaching, frozen_digest(start.keeper), course, sampler, devices)
         recorder = None
         if devices.is_chief:

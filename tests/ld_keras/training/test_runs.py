@@ -117,7 +117,7 @@ def test_a_stored_format_1_checkpoint_opens():
     recipe = run.recipe()
     model = models.build(recipe.model, recipe.input_size, False, width=recipe.width)
     state = Checkpoints(
-        run.checkpoint_folder, Stepper(model, recipe, find_devices(), lambda labels: labels).variables
+        run.checkpoint_folder, Stepper(model, recipe, find_devices(), lambda labels: labels).stored
     ).restore()
     assert state.step == saved_step(run.folder) == state.curriculum["step"]
     # A new model has biases of 0. These were started at the streets' depth, some 14 m, and then trained.

@@ -13,7 +13,7 @@ import tensorflow as tf
 
 from ld_keras.curriculum import CurriculumCallback
 from ld_keras.training.adamw import AdamW
-from ld_keras.training.checkpoint import Checkpoints, State
+from ld_keras.training.checkpoint import Checkpoints, State, Stored
 from ld_keras.training.devices import Devices
 from ld_keras.training.fast_ops import fast_ops
 from ld_keras.training.loop import fit
@@ -90,7 +90,7 @@ def stepper_for(recipe, policy="float32"):
 
 
 def values(stepper):
-    return np.concatenate([np.ravel(variable.numpy()) for variable in stepper.variables])
+    return np.concatenate([np.ravel(variable.numpy()) for variable, _ in stepper.stored])
 
 
 @pytest.mark.parametrize("policy", ["float32", "mixed_float16"])
@@ -135,7 +135,7 @@ def test_a_step_that_is_not_finite_changes_nothing():
 def test_bad_steps_are_reported_and_divergence_keeps_the_good_checkpoint(tmp_path, caplog):
     recipe = Recipe(batch_size=2, steps=40, checkpoint_every=2)
     _, step = stepper_for(recipe)
-    checkpoints = Checkpoints(tmp_path / "checkpoints", step.variables)
+    checkpoints = Checkpoints(tmp_path / "checkpoints", step.stored)
     recorder = SimpleNamespace(log=lambda row: None, save=checkpoints.save)
     with pytest.raises(InputError, match="diverged"):
         fit(
@@ -154,7 +154,7 @@ def test_bad_steps_are_reported_and_divergence_keeps_the_good_checkpoint(tmp_pat
 def saved(tmp_path):
     """Checkpoints of steps 1 to 3, in each of which a variable holds the step."""
     variable = keras.Variable(np.zeros(500, np.float32))
-    checkpoints = Checkpoints(tmp_path / "checkpoints", [variable])
+    checkpoints = Checkpoints(tmp_path / "checkpoints", [Stored(variable, {"steps": (500,)})])
     for step in (1, 2, 3):
         variable.assign(np.full(500, step))
         checkpoints.save(State({}, [{}] * step))
@@ -169,6 +169,28 @@ def test_a_torn_checkpoint_gives_way_to_the_one_before(saved, damage):
     newest = max(Path("checkpoints").iterdir())
     save(newest, damage(newest.read_bytes()))
     assert checkpoints.restore().step == 2 and (variable.numpy() == 2).all()
+
+
+def test_a_checkpoint_finds_its_weights_and_their_moments_by_name_in_any_order(tmp_path):
+    def build(names):
+        rgb = keras.Input((8, 8, 3))
+        branches = {name: keras.layers.Conv2D(2, 1, name=name)(rgb / 255) for name in names}
+        joined = keras.layers.Add()(list(branches.values()))
+        model = keras.Model(rgb, keras.layers.Conv2D(1, 1, activation="exponential")(joined))  # Keras names this one.
+        return model, Stepper(model, Recipe(batch_size=2), Devices(tf.distribute.get_strategy()), lambda labels: labels)
+
+    (first, step), (second, other_step) = build(["left", "right"]), build(["right", "left"])
+    assert [layer.name for layer in first.layers if layer.weights][:2] != [
+        each.name for each in second.layers if each.weights
+    ][:2]
+    step(0, GOOD)
+    Checkpoints(tmp_path / "saved", step.stored).save(State({}, [{}]))
+    Checkpoints(tmp_path / "saved", other_step.stored).restore()
+    step(1, GOOD), other_step(1, GOOD)
+    for name in ("left", "right"):
+        np.testing.assert_allclose(first.get_layer(name).kernel, second.get_layer(name).kernel, rtol=1e-6)
+    with pytest.raises(InputError, match="not those of this recipe's model, from adam_mean/middle"):
+        Checkpoints(tmp_path / "saved", build(["left", "middle"])[1].stored).restore()
 
 
 def test_a_full_disk_leaves_the_last_checkpoint_usable(saved, monkeypatch):
