@@ -8,10 +8,11 @@ import sys
 import time
 
 from benchmarks.recording import record
-from ld_keras.evaluation.scoring import evaluate, score_summary
-from ld_keras.model_file import open_model
-from ld_keras.training.run import latest_run
-from pi_runtime.locate import EXPORT_NAME
+from ld_keras import evaluate, load
+from ld_keras.evaluation.scoring import score_summary
+from ld_keras.recipes.resolving import dataset_of
+from ld_keras.run.folder import latest_run
+from pi_runtime.inference.locate import EXPORT_NAME
 
 _TEACHER_TARGETS = {"teacher-indoor": 0.13, "teacher-street": 0.135}
 
@@ -21,14 +22,14 @@ def main() -> None:
     start = time.perf_counter()
     subprocess.run(["make", "train", f"RECIPE={name}", *(f"DATA={each}" for each in data)], check=True)
     minutes, run = (time.perf_counter() - start) / 60, latest_run()
-    dataset = run.recipe().dataset()
+    dataset = dataset_of(run.recipe())
     figures = {"training_minutes": minutes, "training_frames": len(dataset.train)}
     if target := _TEACHER_TARGETS.get(name):  # A teacher is not for the Pi, so it is scored in float.
         scores = score_summary(run.report())
         met = {f"AbsRel {target} or better": scores["abs_rel"] <= target, "20 minutes or less": minutes <= 20}
         return record(f"accuracy-{name}", figures | {"float32": scores}, met)
     subprocess.run(["make", "export-tflite"], check=True)
-    model = open_model(run.folder / EXPORT_NAME)
+    model = load(run.folder / EXPORT_NAME)
     report = evaluate(model, dataset)
     baseline = report["mean_depth_baseline"]["abs_rel"]
     return record(

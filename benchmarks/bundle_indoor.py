@@ -7,6 +7,7 @@ docs/model-card.md says how they were made.
 """
 
 import io
+import shutil
 import sys
 import tempfile
 import zipfile
@@ -17,17 +18,17 @@ import h5py
 import keras
 import numpy as np
 
-from export.release import export
+from export import export
 from ld_keras import models
 from ld_keras.data.checks import trainable
+from ld_keras.data.readers.sources import open_dataset
 from ld_keras.data.sample import name_hash
-from ld_keras.data.sources import open_dataset
 from ld_keras.data.splitting import spread
 from ld_keras.data.survey import SURVEYED_FRAMES, survey
 from ld_keras.model_file import BUNDLED_WEIGHTS, append_description
 from pi_runtime import Camera
-from pi_runtime.description import Description, TrustedRegion
-from pi_runtime.locate import BUNDLED_EXPORTS
+from pi_runtime.inference.description import Description, TrustedRegion, read_description
+from pi_runtime.inference.locate import BUNDLED_EXPORTS
 
 _NYU = Camera.from_focal(518.8579, 640, 480)
 _REFERENCE = _NYU.resized(256, 192)
@@ -91,13 +92,11 @@ def main() -> None:
         draft = Path(folder, "indoor.keras")
         save_with_float16_kernels(model, draft)
         append_description(draft, description, mean_depth_m)
-        exported = export(draft, BUNDLED_EXPORTS / "indoor.tflite", dataset, "int8", max_cost=0.05)
-    scores, factor = {"float32": exported.description.scores["float32"]}, exported.description.error_factor
+        path = shutil.copyfile(export(draft, data=data, verbose=True), BUNDLED_EXPORTS / "indoor.tflite")
+    exported = read_description(path)
+    scores, factor = {"float32": exported.scores["float32"]}, exported.error_factor
     save_with_float16_kernels(model, weights := BUNDLED_WEIGHTS / "indoor.keras")
     append_description(weights, replace(description, scores=scores, error_factor=factor), mean_depth_m)
-    for size, each in exported.by_size.items():
-        scored = [each.converted.report[key] for key in ("abs_rel", "delta1")]
-        print(f"{size}: {scored[0]:.4f} / {scored[1]:.4f}, {each.cost:+.1%} on float, {each.disagreement:.1%} apart")
 
 
 if __name__ == "__main__":

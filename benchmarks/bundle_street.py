@@ -10,7 +10,7 @@ import sys
 
 from benchmarks.training import exported, student
 from ld_keras.model_file import BUNDLED_WEIGHTS
-from pi_runtime.locate import BUNDLED_EXPORTS, KERAS_NAME
+from pi_runtime.inference.locate import BUNDLED_EXPORTS, KERAS_NAME
 
 
 def main() -> None:

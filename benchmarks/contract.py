@@ -20,10 +20,10 @@ from export.equalise import equalise
 from export.size_fields import with_size_fields
 from ld_keras import models
 from ld_keras.model_file import keras_network
+from ld_keras.recipes.schema import Recipe
 from ld_keras.training.devices import find_devices
-from ld_keras.training.recipe import Recipe
 from ld_keras.training.step import Stepper
-from pi_runtime.network import Network
+from pi_runtime.inference.network import Network
 
 _LOAD = """import keras, numpy
 numpy.savez('loaded', *keras.tree.flatten(keras.saving.load_model('model.keras')(numpy.load('rgb.npy'))))"""
@@ -60,15 +60,15 @@ def check_contract(name: str, size: tuple[int, int], width: float) -> str:
 
     encoded, exact, any_size = models.encoded_outputs(model), keras_network(model), models.MODELS[name].any_size
     pictures = [rgb[0], *[rng.integers(0, 256, (size[0] + 64, size[1] - 32, 3), np.uint8)] * any_size]
-    expected = [exact(pixels) for pixels in pictures]
+    expected = [exact(pixels)[0] for pixels in pictures]
     equalise(model, list(rgb))  # It must not change the function.
     graphs = convert(encoded, "float32"), convert(encoded, "int8", list(rgb))
     float32, int8 = (Network(with_size_fields(graph) if any_size else graph) for graph in graphs)
     for pixels, maps in zip(pictures, expected, strict=True):
         for index, output in enumerate(map(np.array, maps[: len(outputs)])):
-            np.testing.assert_allclose(np.array(float32(pixels)[index]), output, rtol=1e-4, atol=1e-3)
-            assert np.array(int8(pixels)[index]).shape == output.shape
-        partitions, outside = int8.delegation()
+            np.testing.assert_allclose(np.array(float32(pixels)[0][index]), output, rtol=1e-4, atol=1e-3)
+            assert np.array(int8(pixels)[0][index]).shape == output.shape
+        partitions, outside = int8.delegation() or (0, [])
         assert not any_size or (partitions, outside) == (1, [])
     return (
         f"{name}: {models.parameter_count(model):,} parameters, {models.gmac(model):.2f} GMAC at {size[0]}x{size[1]}; "

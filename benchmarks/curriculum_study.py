@@ -13,10 +13,10 @@ import numpy as np
 
 from benchmarks.recording import record
 from benchmarks.training import trained
+from ld_keras.data.readers.sources import open_dataset
 from ld_keras.data.sample import Dataset, Frame, Sample
-from ld_keras.data.sources import open_dataset
-from ld_keras.training.run import Run
-from pi_runtime.camera import ray_angles_deg
+from ld_keras.run.folder import Run
+from pi_runtime.geometry.camera import ray_angles_deg
 
 _SEEDS = 3
 _SETTINGS = {"steps": 500, "validate_every": 50, "loss": "silog"}

@@ -14,7 +14,8 @@ import numpy as np
 from benchmarks.recording import record
 from benchmarks.training import exported, student, trained
 from ld_keras.data.sample import Sample
-from ld_keras.training.recipe import Recipe
+from ld_keras.recipes.resolving import dataset_of
+from ld_keras.recipes.schema import Recipe
 from pi_runtime import DepthEstimator
 
 _TARGETS = {"indoor": (0.14, 0.82), "street": (0.15, 0.80)}  # AbsRel and delta1.
@@ -50,7 +51,7 @@ def main() -> None:
     taught, recipe = student(scene, data, unlabelled), f"distil-{scene}"
     control = trained(f"{recipe}-control", recipe, data=data, teacher_share=Recipe().teacher_share)
 
-    samples = [frame.load() for frame in taught.recipe().dataset().val]
+    samples = [frame.load() for frame in dataset_of(taught.recipe()).val]
     figures: dict[str, Any] = {"steps": taught.recipe().steps, **taught.report()["distillation"]}
     for name, run in (("student", taught), ("control", control)):
         estimator = exported(run)

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from benchmarks.recording import record
 from benchmarks.training import trained
-from ld_keras.data.sources import open_dataset
+from ld_keras.data.readers.sources import open_dataset
 from ld_keras.data.splitting import spread
 from ld_keras.evaluation.scoring import score_summary
 

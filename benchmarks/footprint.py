@@ -13,8 +13,8 @@ import numpy as np
 
 from benchmarks.recording import record
 from pi_runtime import Camera, DepthEstimator, Mount
-from pi_runtime.board import memory_mb
-from pi_runtime.locate import find_model
+from pi_runtime.hardware.board import memory_mb
+from pi_runtime.inference.locate import find_export
 
 FRAMES = 10_000
 CAMERA = Camera(985, 985, 640.5, 359, 1280, 720, (-0.2, 0.05, 0.001, 0.001, 0))
@@ -33,7 +33,7 @@ def run_python(*arguments: object) -> tuple[float, subprocess.CompletedProcess]:
 
 
 def main() -> None:
-    model = find_model(sys.argv[1] if sys.argv[1:] else "indoor")
+    model = find_export(sys.argv[1] if sys.argv[1:] else "indoor")
     starts = [run_python("-c", _FIRST_DEPTH, model) for _ in range(5)]
     assert not any(process.returncode for _, process in starts)
     with tempfile.TemporaryDirectory() as folder:

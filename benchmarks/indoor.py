@@ -7,15 +7,16 @@ import sys
 from dataclasses import replace
 
 from benchmarks.recording import record
-from ld_keras.data.sources import open_dataset
-from ld_keras.evaluation.scoring import evaluate, score_summary
-from ld_keras.model_file import BUNDLED_WEIGHTS, open_model
-from pi_runtime.shapes import SIZES
+from ld_keras import evaluate, load
+from ld_keras.data.readers.sources import open_dataset
+from ld_keras.evaluation.scoring import score_summary
+from ld_keras.model_file import BUNDLED_WEIGHTS
+from pi_runtime.geometry.shapes import SIZES
 
 
 def main() -> None:
     nyu, sun = map(open_dataset, sys.argv[1:])
-    int8, exact = open_model("indoor"), open_model(BUNDLED_WEIGHTS / "indoor.keras")
+    int8, exact = load("indoor"), load(BUNDLED_WEIGHTS / "indoor.keras")
     figures = {}
     for name, dataset in (("nyu", nyu), ("sunrgbd", replace(sun, train=[], val=sun.frames))):
         for size in SIZES:
@@ -23,7 +24,8 @@ def main() -> None:
             figures[f"{name}, {size}"] = {
                 **score_summary(report),
                 "float32_abs_rel": evaluate(exact, dataset, size=size)["abs_rel"],
-                **{key: report[key] for key in ("relative_error", "by_distance")},
+                "relative_error": report["relative_error"],
+                "by_distance": report["by_distance"],
             }
     medium = figures["nyu, medium"]
     errors = medium["relative_error"]

@@ -21,9 +21,9 @@ from ld_keras import models
 from ld_keras.data.augment import Augmenter
 from ld_keras.data.pipeline import augmented, batches
 from ld_keras.data.sampling import Sampler
+from ld_keras.recipes.resolving import dataset_of, resolve
+from ld_keras.recipes.shapes import framings, with_shapes
 from ld_keras.training.devices import find_devices
-from ld_keras.training.recipe_files import resolve
-from ld_keras.training.shapes import with_shapes
 from ld_keras.training.step import Stepper
 
 ROUNDS, STEPS_PER_ROUND = 3, 25
@@ -32,9 +32,10 @@ LIST_LENGTHS = (23_000, 230_000)
 # All that a run does with its list before the first step.
 _START_UP = """
 import json, sys, time
-from ld_keras.data import checks, sampling, sources
-from ld_keras.training import fingerprint
-from pi_runtime.board import memory_mb
+from ld_keras.data import checks, sampling
+from ld_keras.data.readers import sources
+from ld_keras.run import fingerprint
+from pi_runtime.hardware.board import memory_mb
 start, before = time.perf_counter(), memory_mb("VmRSS")
 dataset = checks.trainable(sources.open_dataset(sys.argv[1]))
 checks.check_files(dataset, 80)
@@ -45,9 +46,9 @@ print(json.dumps({"seconds": time.perf_counter() - start, "peak_added_mb": memor
 
 def throughput(name: str, data: str) -> dict[str, float]:
     _, recipe = resolve(name, {"data": data})
-    dataset = recipe.dataset()
+    dataset = dataset_of(recipe)
     recipe = with_shapes(recipe, dataset)
-    framing = recipe.framing
+    framing = framings(recipe)[0]
     focal_px = framing.whole_view(dataset.train[0].load().camera).fx
     augment = Augmenter(framing, focal_px, recipe.max_depth_m, recipe.zoom, label_window=dataset.label_window)
     model = models.build(recipe.model, recipe.training_size, pretrained=False)

@@ -17,9 +17,11 @@ from ld_keras.data.pipeline import augmented, batches
 from ld_keras.data.sampling import Sampler
 from ld_keras.data.splitting import spread
 from ld_keras.model_file import load_keras
+from ld_keras.recipes.resolving import dataset_of
+from ld_keras.recipes.shapes import framings
+from ld_keras.run.folder import latest_run
 from ld_keras.training.losses import silog
-from ld_keras.training.run import latest_run
-from pi_runtime.locate import KERAS_NAME
+from pi_runtime.inference.locate import KERAS_NAME
 
 
 def command(*arguments: object) -> None:
@@ -36,11 +38,11 @@ def main() -> None:
         command("ld_keras", "train", "lightdepth", "--data", data, "--set", settings)
         run = latest_run()
         recipe, (trained, description) = run.recipe(), load_keras(run.folder / KERAS_NAME)
-        frames = recipe.dataset().train
+        frames = dataset_of(recipe).train
         command("export", run.folder, "--max-cost", 10)  # After only 30 steps, int8 costs it about 6 %.
         command("pi_runtime.bench", run.folder, "--seconds", 5)
 
-    framing = recipe.framing
+    framing = framings(recipe)[0]
     augment = Augmenter(framing, description.reference.fx)
     pixels, labels = next(iter(batches({framing.crop_size: augmented(Sampler(frames), augment)}, 2, range(1), seed=1)))
     keras.utils.set_random_seed(recipe.seed)  # The run's own first weights.

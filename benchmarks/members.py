@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from benchmarks.recording import record
 from ld_keras import models
+from ld_keras.recipes.resolving import resolve
 from ld_keras.training.devices import find_devices
-from ld_keras.training.recipe_files import resolve
 from ld_keras.training.step import Stepper
 
 # Table IX, in millions.

@@ -5,9 +5,9 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from pi_runtime.board import describe_machine
 from pi_runtime.files import write_json
-from pi_runtime.network import all_cores
+from pi_runtime.hardware.board import describe_machine
+from pi_runtime.inference.network import all_cores
 
 RESULTS = Path(__file__).with_name("results")
 

@@ -21,10 +21,10 @@ from export.convert import convert
 from ld_keras import models
 from pi_runtime import Camera, DepthEstimator
 from pi_runtime.bench.measure import STAGES, timed_frame
-from pi_runtime.description import read_description
-from pi_runtime.locate import BUNDLED_NAMES, find_model
-from pi_runtime.network import Network
-from pi_runtime.shapes import Size
+from pi_runtime.geometry.shapes import Size
+from pi_runtime.inference.description import read_description
+from pi_runtime.inference.locate import BUNDLED_NAMES, find_export
+from pi_runtime.inference.network import Network
 
 KITTI, NYU = Camera.from_focal(721.5, 1242, 375), Camera.from_focal(518.9, 640, 480)
 WIDE = Camera.from_fov(102, 768, 432)
@@ -72,7 +72,7 @@ def main() -> None:
     lightdepth = bare_inference(models.encoded_outputs(models.build("lightdepth", (256, 512), False)), "float32")
     cases, estimators, limits = dict[str, Callable](), [], {}
     for model in sys.argv[1:] or BUNDLED_NAMES:
-        description = read_description(find_model(model))
+        description = read_description(find_export(model))
         camera = KITTI if description.reference.width > 2 * description.reference.height else NYU
         lenses = {"": camera, ", undistorted": replace(camera, distortion=DISTORTION)}
         shown: list[tuple[Size, str, Camera]] = [

@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.recording import record
 from ld_keras import models
-from ld_keras.models import encoders
+from ld_keras.models.encoders import catalogue as encoders
 
 
 class Check(NamedTuple):
@@ -28,9 +28,9 @@ _DENSENET_TAPS = tuple(f"features.{name}" for name in ("norm0", "pool0", "transi
 _HYBRID = "patch_embed.backbone"
 CHECKS = {
     "pi": Check(encoders.MOBILENET_V4.repository, ("bn1", *(f"blocks.{stage}" for stage in range(4))), (128, 416)),
-    "bts-resnet18": Check(encoders.RESNETS[18][1], _RESNET_TAPS),
+    "bts-resnet18": Check(encoders.RESNET_18.repository, _RESNET_TAPS),
     "bts-vit-tiny": Check(encoders.VIT_TINY.repository, tuple(f"*blocks.{index}" for index in (1, 4, 6, 9, 11))),
-    "bts-resnet101": Check(encoders.RESNETS[101][1], _RESNET_TAPS),
+    "bts-resnet101": Check(encoders.RESNET_101.repository, _RESNET_TAPS),
     "bts-resnext101": Check(encoders.RESNEXT_101.repository, _RESNET_TAPS),
     "bts-densenet161": Check(encoders.DENSENET_161.repository, _DENSENET_TAPS),
     "lightdepth": Check(encoders.DENSENET_169.repository, _DENSENET_TAPS),

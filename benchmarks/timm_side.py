@@ -3,7 +3,6 @@
 python timm_side.py NAME PUBLISHED_WEIGHTS_OR_NOTHING FOLDER TAP...
 """
 
-import json
 import sys
 from pathlib import Path
 
@@ -26,7 +25,6 @@ def main() -> None:
             if tensor.ndim == 1:
                 tensor += 0.2 * torch.rand_like(tensor)
     safetensors.torch.save_file(model.state_dict(), folder / "model.safetensors")
-    (folder / "config.json").write_text(json.dumps({"architecture": name.partition(".")[0], "pretrained_cfg": {}}))
 
     seen = {}
     for tap in set(taps):

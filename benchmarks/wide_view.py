@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from benchmarks.recording import record
-from ld_keras.data.render import render
-from ld_keras.data.room import random_room
+from ld_keras.data.simulator.render import render
+from ld_keras.data.simulator.room import random_room
 from pi_runtime import Camera, DepthEstimator, Mount
-from pi_runtime.camera import ray_angles_deg
-from pi_runtime.description import TrustedRegion
-from pi_runtime.shapes import SIZES
+from pi_runtime.geometry.camera import ray_angles_deg
+from pi_runtime.geometry.shapes import SIZES
+from pi_runtime.inference.description import TrustedRegion
 
 ROOMS = 60
 LENSES = {

@@ -1,1 +1,5 @@
 """Keras to `.tflite`: convert, calibrate, verify, describe."""
+
+from export.api import export
+
+__all__ = ["export"]

@@ -10,8 +10,8 @@ from tensorflow.python.framework.convert_to_constants import convert_variables_t
 
 from ld_keras.backend import quiet
 from ld_keras.models import calls_replaced, nested_layers
-from ld_keras.models.encoders import STANDARDISE
-from pi_runtime.shapes import STRIDE
+from ld_keras.models.encoders.catalogue import STANDARDISE
+from pi_runtime.geometry.shapes import STRIDE
 
 
 def convert(model: keras.Model, precision: str, calibration: Sequence[np.ndarray] = ()) -> bytes:

@@ -13,7 +13,7 @@ import keras
 import numpy as np
 from keras import layers
 
-from ld_keras.models.encoders import ENCODER
+from ld_keras.models.encoders.catalogue import ENCODER
 
 # A positive scale on a channel passes through these unchanged.
 _TRANSPARENT = (layers.ReLU, layers.Add, layers.ZeroPadding2D, layers.UpSampling2D)
@@ -36,7 +36,7 @@ def equalise(model: keras.Model, pictures: Sequence[np.ndarray]) -> None:
 
 def _equalise(model: keras.Model, pictures: Sequence[np.ndarray]) -> None:
     parts = (model.get_layer(ENCODER), model)
-    everything = [layer for part in parts for layer in part.layers if not isinstance(layer, keras.Model)]
+    everything = [layer for part in parts for layer in part.operations if layer.name != ENCODER]
     readers = defaultdict[keras.Layer, list](list)
     for layer in everything:
         for source in _sources(layer):
@@ -85,6 +85,8 @@ def _can_rescale(group: list[keras.Layer], readers: dict[keras.Layer, list]) -> 
     takes_scale = (*_TRANSPARENT, layers.Conv2D, layers.DepthwiseConv2D)
     return all(
         isinstance(layer, (*_TRANSPARENT, layers.BatchNormalization))
+        and len(layer.weights) in (0, 4)  # A batch norm may lack its scale or its offset.
+        and (getattr(layer, "max_value", None), getattr(layer, "threshold", 0)) == (None, 0)  # ReLU6 clips.
         and readers[layer]
         and all(isinstance(reader, takes_scale) and getattr(reader, "groups", 1) == 1 for reader in readers[layer])
         for layer in group

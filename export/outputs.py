@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from pi_runtime.description import Description
-from pi_runtime.network import Network
+from pi_runtime.inference.description import Description
+from pi_runtime.inference.network import Network
 
 _SPREADS = (0.005, 2.0)
 # int8's 256 levels of log depth are about 2 % apart over this ratio of distances.
@@ -47,7 +47,7 @@ def with_whole_range(graph: bytes, description: Description) -> bytes:
 def without_bias(graph: bytes, pictures: Sequence[np.ndarray], exact: Sequence[np.ndarray]) -> bytes:
     """The graph with depth's last bias moved, so that it gives the `exact` encoded outputs on average."""
     network = Network(graph)
-    error = np.mean([np.mean(network(pixels).encoded - each) for pixels, each in zip(pictures, exact, strict=True)])
+    error = np.mean([np.mean(output.encoded - each) for output, each in zip(network(*pictures), exact, strict=True)])
     patched = bytearray(graph)
     model = schema.Model.GetRootAs(patched)
     subgraph = model.Subgraphs(0)

@@ -2,9 +2,9 @@
 
 import logging
 import zlib
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import keras
 import numpy as np
@@ -18,7 +18,8 @@ from ld_keras import models
 from ld_keras.data.augment import Framing
 from ld_keras.data.sample import Dataset
 from ld_keras.data.sampling import Sampler
-from ld_keras.evaluation.scoring import evaluate, score_summary
+from ld_keras.evaluation.report import Report, format_report
+from ld_keras.evaluation.scoring import score, score_summary
 from ld_keras.model_file import (
     TrainedModel,
     affordable_frames,
@@ -28,12 +29,12 @@ from ld_keras.model_file import (
     read_mean_depth,
 )
 from pi_runtime import DepthEstimator, InputError
-from pi_runtime.decoding import Decoder
-from pi_runtime.description import Description
 from pi_runtime.files import written_whole
-from pi_runtime.network import Network
-from pi_runtime.shapes import Size
-from pi_runtime.view import View
+from pi_runtime.geometry.shapes import Size
+from pi_runtime.geometry.view import View
+from pi_runtime.inference.decoding import Decoder
+from pi_runtime.inference.description import Description
+from pi_runtime.inference.network import Network
 
 logger = logging.getLogger(__name__)
 
@@ -47,7 +48,7 @@ _COMPARED_PIXELS = 2000  # Of each frame.
 class Scored:
     """A model's report on the validation frames, and a sample of the metres behind it."""
 
-    report: dict[str, Any]
+    report: Report
     metres: np.ndarray
 
 
@@ -65,14 +66,6 @@ class Comparison:
     def disagreement(self) -> float:
         """The mean share by which the two models' metres differ, whichever is right."""
         return float(np.mean(np.abs(np.log(self.converted.metres / self.keras.metres))))
-
-
-@dataclass(frozen=True)
-class Export:
-    by_size: dict[Size, Comparison]
-    description: Description
-    partitions: int
-    ops_outside_xnnpack: list[str]
 
 
 def calibration_pictures(dataset: Dataset, description: Description) -> tuple[list[np.ndarray], list[np.ndarray]]:
@@ -95,8 +88,8 @@ def calibration_pictures(dataset: Dataset, description: Description) -> tuple[li
     return views, close_ups
 
 
-def export(source: Path, target: Path, dataset: Dataset, precision: str, max_cost: float) -> Export:
-    """Convert the `.keras` at `source`.
+def release(source: Path, target: Path, dataset: Dataset, precision: str, max_cost: float) -> str:
+    """Convert the `.keras` at `source`, and give a summary to print.
 
     `target` is written only if both AbsRel's growth and the disagreement are within `max_cost`.
     """
@@ -122,7 +115,24 @@ def export(source: Path, target: Path, dataset: Dataset, precision: str, max_cos
         scratch.write_bytes(content)
         append_description(scratch, description, exact.mean_depth_m)
         DepthEstimator(scratch)  # The finished file must open as it will on the Pi.
-    return Export(by_size, description, *network.delegation())
+    partitions, outside = network.delegation() or ("unknown", [])
+    counts = ", ".join(f"{count} {op}" for op, count in Counter(outside).items()) or (
+        "none" if partitions != "unknown" else partitions
+    )
+    return "\n".join(
+        [
+            format_report(medium.converted.report, beside={f"{description.model}, Keras": medium.keras.report}) + "\n",
+            *(
+                f"At size {size}, {precision} changes AbsRel by {each.cost:+.1%}, "
+                f"to {each.converted.report['abs_rel']:.3f}, "
+                f"and its metres differ from Keras's by {each.disagreement:.1%}."
+                for size, each in by_size.items()
+            ),
+            "It can say {:.3g} to {:.3g} m.".format(*description.depth_range_m),
+            f"XNNPACK partitions: {partitions}. Ops outside XNNPACK: {counts}.",
+            f"Wrote {target} ({target.stat().st_size / 1e6:.1f} MB).",
+        ]
+    )
 
 
 def _quantized(model: keras.Model, exact: TrainedModel, dataset: Dataset) -> tuple[bytes, Description]:
@@ -130,7 +140,7 @@ def _quantized(model: keras.Model, exact: TrainedModel, dataset: Dataset) -> tup
     views, close_ups = calibration_pictures(dataset, exact.description)
     views[0][0, :2] = [[0], [255]]  # However dim the frames, the input must take every level.
     logger.info("Calibrating on %d views of training frames; a large network takes minutes.", len(views + close_ups))
-    outputs = [exact.network(pixels).encoded for pixels in views]
+    outputs = [exact.network(pixels)[0].encoded for pixels in views]
     description = sayable(exact.description, outputs)
     equalise(model, views + close_ups)
     round_kernels(model)
@@ -140,7 +150,7 @@ def _quantized(model: keras.Model, exact: TrainedModel, dataset: Dataset) -> tup
 
 def _scored(model: TrainedModel, dataset: Dataset, size: Size) -> Scored:
     kept = list[np.ndarray]()
-    report = evaluate(
+    report = score(
         model,
         dataset,
         size=size,
@@ -151,9 +161,9 @@ def _scored(model: TrainedModel, dataset: Dataset, size: Size) -> Scored:
 
 def _calibrated(model: TrainedModel, dataset: Dataset) -> TrainedModel:
     """A network learns its spread on frames that it knows, so on others its error is larger."""
-    errors = evaluate(model, dataset)["relative_error"]
+    errors = score(model, dataset)["relative_error"] or {}
     factor = model.description.error_factor * errors["real"] / errors["stated"]
-    return replace(model, description=replace(model.description, error_factor=factor))
+    return TrainedModel(model.network, replace(model.description, error_factor=factor), model.mean_depth_m)
 
 
 def _check(by_size: dict[Size, Comparison], max_cost: float, target: Path) -> None:

@@ -7,7 +7,7 @@ import zipfile
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from pi_runtime.reshaping import SIZE_FIELDS_MEMBER
+from pi_runtime.inference.reshaping import SIZE_FIELDS_MEMBER
 
 _OP = schema.BuiltinOperator
 # Ops that are told their output's size: which input says it, and where in that the height stands.

@@ -1,33 +1,46 @@
-"""The `ld-keras` command."""
+"""The `ld-keras` command. It parses, calls the library, and prints.
+
+Each command imports what it needs, so that `--help` works where only the runtime is installed.
+"""
 
 import argparse
-import os
+import logging
+import sys
 from pathlib import Path
+from typing import Any
 
+import ld_keras
 from ld_keras.evaluation.protocols import PROTOCOLS
-from pi_runtime.errors import command_line, positive
-from pi_runtime.shapes import SIZE_HELP, SIZES
+from ld_keras.evaluation.report import format_report, format_reports, score_table
+from pi_runtime.errors import InputError, command_line, positive
+from pi_runtime.files import check_report_path, write_json
+from pi_runtime.geometry.shapes import SIZE_HELP, SIZES
 
+logger = logging.getLogger(__name__)
+
+_FARTHEST_PLAUSIBLE_M = 120.0
 _DATA_HELP = "a data set's folder, a dataset.yaml, one list file, tfds:NAME or simulator"
 
 
 def main(argv: list[str] | None = None) -> None:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     arguments = _parser().parse_args(argv)
     with command_line():
-        from ld_keras import commands  # Late, so that --help works where only the runtime is installed.
-
-        getattr(commands, f"{arguments.command}_command")(arguments)
+        arguments.command(arguments)
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("ld-keras", description="Train and score depth networks.")
-    commands = parser.add_subparsers(required=True, dest="command")
+    parser = argparse.ArgumentParser("ld-keras", description="Train, score and export depth networks.")
+    commands = parser.add_subparsers(required=True)
 
     train = commands.add_parser("train", help="train a model or an ensemble, or continue an unfinished run")
     train.add_argument("recipe", nargs="?", help="a bundled recipe's name, or a YAML file (default: simulator)")
     train.add_argument("--run", type=Path, help="the run's folder (default: a new one under runs/)")
-    train.add_argument("--from", dest="init_from", metavar="MODEL", help="fine-tune indoor, street, a run or a .keras")
+    train.add_argument(
+        "--from",
+        dest="init_from",
+        metavar="MODEL",
+        help="fine-tune a run, a .keras, or the bundled model indoor or street",
+    )
     train.add_argument("--teacher", metavar="MODEL", help="learn from this run or .keras file too")
     train.add_argument("--unlabelled", nargs="+", metavar="PATH", help="images, videos and folders for it to label")
     train.add_argument("--member", type=positive(int), metavar="N", help="train only an ensemble's Nth member")
@@ -44,8 +57,10 @@ def _parser() -> argparse.ArgumentParser:
             "--set", nargs="+", action="extend", default=[], metavar="KEY=VALUE", help="change recipe keys"
         )
 
-    score = commands.add_parser("evaluate", help="score a model")
-    score.add_argument("model", help="indoor, street, a run, a .keras or a .tflite")
+    score = commands.add_parser("evaluate", help="score one model or several")
+    score.add_argument(
+        "models", nargs="+", metavar="model", help="a run, a .keras, a .tflite, or the bundled model indoor or street"
+    )
     score.add_argument("--data", required=True, help=_DATA_HELP)
     score.add_argument("--protocol", choices=PROTOCOLS, help="default: the data set's usual one")
     score.add_argument("--size", choices=SIZES, default="medium", help=SIZE_HELP)
@@ -62,4 +77,93 @@ def _parser() -> argparse.ArgumentParser:
         command.add_argument("--depth-unit-m", type=positive(float), metavar="M", help="metres per stored value")
         command.add_argument("--train-list", metavar="FILE", help="a BTS list, with paths below the data's folder")
         command.add_argument("--val-list", metavar="FILE", help="the same, for the frames to score")
+
+    convert = commands.add_parser("export", help="turn a run into a verified .tflite")
+    convert.add_argument("run", nargs="?", help="a run's folder or a .keras file (default: the latest run)")
+    convert.add_argument("--precision", choices=("int8", "float16", "float32"), default="int8")
+    cost = "the limit on AbsRel's growth, and on the metres' difference from Keras's (default: 5)"
+    convert.add_argument("--max-cost", type=float, default=5, metavar="PERCENT", help=cost)
+    convert.add_argument("--data", help="where the run's data is now, if it has moved")
+
+    for parsed, function in {
+        train: _train,
+        compare: _compare,
+        score: _evaluate,
+        look: _inspect,
+        convert: _export,
+    }.items():
+        parsed.set_defaults(command=function)
     return parser
+
+
+def _recipe_keys(arguments: argparse.Namespace) -> dict[str, Any]:
+    from ld_keras.recipes.resolving import parse_assignments
+
+    names = ("data", "init_from", "teacher", "unlabelled")
+    given = {key: value for key in names if (value := getattr(arguments, key, None))}
+    keys = given | parse_assignments(" ".join(arguments.set))
+    for key in keys.keys() & {"recipe", "run", "member", "dataset", "also", "seeds", "out"}:
+        raise InputError(f"SET: {key} is an option of the command, and not a recipe key")
+    return keys
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    run = ld_keras.train(arguments.recipe, run=arguments.run, member=arguments.member, **_recipe_keys(arguments))
+    if not run.finished:  # A worker whose folder is not yet in step with the chief's.
+        return
+    print(format_report(report := run.report()))
+    if arguments.member:
+        print(f"\nWrote {run.folder}. To use it on another machine, copy it into the members' folder there.")
+        return
+    if before := report.get("before_fine_tuning"):
+        print(f"\n{score_table({'before fine-tuning': before, 'after': report})}")
+        if report["abs_rel"] > before["abs_rel"]:
+            logger.warning("Fine-tuning made AbsRel worse. Try more frames or steps, or a lower learning_rate.")
+    # int8 ruins a frozen foundation model's features, so that export would be refused.
+    has_teacher = any(each["model"].startswith("teacher") for each in (report, *report.get("members", ())))
+    print(f"\nWrote the run {run.folder}. Next: make export-tflite{' PRECISION=float32' * has_teacher}")
+
+
+def _compare(arguments: argparse.Namespace) -> None:
+    from ld_keras.compare.study import compare
+
+    report, folder = compare(
+        arguments.recipe, arguments.also, arguments.seeds, arguments.out, **_recipe_keys(arguments)
+    )
+    from ld_keras.compare.report import format_comparison  # It loads TensorFlow, which training must do.
+
+    print(f"{format_comparison(report)}\n\nWrote comparison.json, sparsification.png and disagreement.png in {folder}.")
+
+
+def _evaluate(arguments: argparse.Namespace) -> None:
+    if arguments.json:
+        check_report_path(arguments.json)
+    options = {key: value for key, value in vars(arguments).items() if key not in ("command", "models", "json")}
+    reports = ld_keras.evaluate(list(arguments.models), **options)
+    first, *others = reports
+    print(format_reports(dict(zip(arguments.models, reports, strict=True))) if others else format_report(first))
+    if arguments.json:
+        write_json(arguments.json, {"format_version": first["format_version"], "reports": reports} if others else first)
+    if unreadable := first["unreadable_frames"]:
+        raise InputError(f"{len(unreadable)} frames could not be read, such as {unreadable[0]}")
+
+
+def _export(arguments: argparse.Namespace) -> None:
+    from export import export
+
+    export(arguments.run, arguments.precision, arguments.max_cost, arguments.data, verbose=True)
+
+
+def _inspect(arguments: argparse.Namespace) -> None:
+    from ld_keras.data.inspection import format_inspection, inspect
+    from ld_keras.data.readers.sources import open_dataset
+    from ld_keras.pictures import draw_inspection
+
+    dataset = open_dataset(arguments.data, arguments.depth_unit_m, arguments.train_list, arguments.val_list)
+    found = inspect(dataset, PROTOCOLS[dataset.protocol].max_depth_m or _FARTHEST_PLAUSIBLE_M)
+    print(format_inspection(found))
+    if found.labelled:
+        draw_inspection(arguments.out, found.labelled)
+        print(f"Drew labels.png and syllabuses.png in {arguments.out}")
+    if found.problems:
+        sys.exit(f"error: {found.problems[0]}")

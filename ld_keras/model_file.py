@@ -2,18 +2,21 @@
 
 import io
 import zipfile
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ld_keras.backend import as_batch, load_tensorflow
+from ld_keras.plugins import load_plugins
 from pi_runtime import InputError
-from pi_runtime.description import MEMBER, Description, read_description
-from pi_runtime.locate import KERAS_NAME, Given, find_model, means_bundled, names_hint
-from pi_runtime.network import Network, Output, read_model
+from pi_runtime.estimator import DepthModel, Runner
+from pi_runtime.files import written_whole
+from pi_runtime.geometry.shapes import Size
+from pi_runtime.inference.description import MEMBER, Description, read_description
+from pi_runtime.inference.locate import KERAS_NAME, RECIPE_NAME, Given, find_export, find_model, means_bundled
+from pi_runtime.inference.network import Network, Output, read_model
+from pi_runtime.yaml_text import read_mapping
 
 if TYPE_CHECKING:
     import keras
@@ -22,13 +25,14 @@ BUNDLED_WEIGHTS = Path(__file__).with_name("bundled")
 _MEAN_DEPTH_MEMBER = "mean_depth_m.npy"
 
 
-@dataclass(frozen=True)
-class TrainedModel:
-    """A network from uint8 pixels to its output, whatever runs it, and what is known about it."""
+class TrainedModel(DepthModel):
+    """A model of any kind and precision, with the mean depth map that its reports quote."""
 
-    network: Callable[[np.ndarray], Output]
-    description: Description
-    mean_depth_m: np.ndarray
+    def __init__(
+        self, network: Runner, description: Description, mean_depth_m: np.ndarray, size: Size = "medium"
+    ) -> None:
+        super().__init__(network, description, size)
+        self.mean_depth_m = mean_depth_m
 
 
 def append_description(path: Path, description: Description, mean_depth_m: np.ndarray) -> None:
@@ -44,12 +48,16 @@ def affordable_frames(description: Description, most: int) -> int:
     return min(most, max(12, round(1500 / description.gmac)))
 
 
-def model_path(given: Path) -> Path:
-    """The file that a run folder or a file name stands for."""
-    path = given / KERAS_NAME if given.is_dir() else given
-    if not path.is_file():
-        raise InputError(f"{path}: no such model" + ("; has the run finished?" if given.is_dir() else names_hint(path)))
+def find_keras(given: Given) -> Path:
+    """The `.keras` file that a run, a bundled model's name or a path stands for."""
+    if (path := find_model(given, KERAS_NAME, BUNDLED_WEIGHTS)).suffix != ".keras":
+        raise InputError(f"{path}: a run or a .keras file is needed here")
     return path
+
+
+def plugins_of(path: Path) -> list[str]:
+    """Those of the run that a model's file lies in."""
+    return read_mapping(recipe).get("plugins", []) if (recipe := path.with_name(RECIPE_NAME)).is_file() else []
 
 
 def load_keras(path: Path) -> "tuple[keras.Model, Description]":
@@ -58,17 +66,18 @@ def load_keras(path: Path) -> "tuple[keras.Model, Description]":
 
     import ld_keras.models  # noqa: F401  It registers our own layers.
 
-    if path.suffix != ".keras":
-        raise InputError(f"{path}: a run or a .keras file is needed here")
     description = read_description(path)
     try:
-        return keras.saving.load_model(path.resolve(), compile=False), description
-    except (ValueError, OSError, KeyError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: the network in it is damaged ({str(error).splitlines()[0]})") from None
+        try:
+            return keras.saving.load_model(path.resolve(), compile=False), description
+        except TypeError:  # It holds a layer that Keras does not know. Only then is a run's code trusted with running.
+            load_plugins(plugins_of(path))
+            return keras.saving.load_model(path.resolve(), compile=False), description
+    except (TypeError, ValueError, OSError, KeyError, zipfile.BadZipFile) as error:
+        raise InputError(f"{path}: the network in it cannot be loaded ({str(error).splitlines()[0][:300]})") from None
 
 
-def batch_network(model: "keras.Model") -> Callable[[np.ndarray], list[Output]]:
-    """From a batch of uint8 pictures to the output for each."""
+def keras_network(model: "keras.Model") -> Runner:
     import tensorflow as tf
 
     from ld_keras.models import accept_any_size, encoded_outputs
@@ -76,12 +85,9 @@ def batch_network(model: "keras.Model") -> Callable[[np.ndarray], list[Output]]:
     encoded = encoded_outputs(model)
     accept_any_size(encoded)  # The description says which shapes it is given.
     run = tf.function(lambda batch: tf.nest.flatten(encoded(tf.cast(batch, tf.float32), training=False)))
-    return lambda batch: list(map(Output, *(maps.numpy()[..., 0] for maps in run(batch))))
-
-
-def keras_network(model: "keras.Model") -> Callable[[np.ndarray], Output]:
-    network = batch_network(model)
-    return lambda pixels: network(as_batch([pixels]))[0]
+    return lambda *pictures: list(
+        map(Output, *(each.numpy()[: len(pictures), ..., 0] for each in run(as_batch(pictures))))
+    )
 
 
 def read_mean_depth(path: Path) -> np.ndarray:
@@ -92,11 +98,17 @@ def read_mean_depth(path: Path) -> np.ndarray:
         raise InputError(f"{path}: its mean depth map is damaged ({error})") from None
 
 
-def open_model(given: Given) -> TrainedModel:
+def open_model(given: Given, size: Size = "medium") -> TrainedModel:
     """A run, a `.keras`, a `.tflite`, or a bundled model's name, which stands for its `.tflite`."""
-    path = model_path(find_model(given) if means_bundled(given) else Path(given))
+    path = find_export(given) if means_bundled(given) else find_model(given, KERAS_NAME, BUNDLED_WEIGHTS)
     if path.suffix == ".keras":
         model, description = load_keras(path)
-        return TrainedModel(keras_network(model), description, read_mean_depth(path))
+        return TrainedModel(keras_network(model), description, read_mean_depth(path), size)
     graph, description = read_model(path)
-    return TrainedModel(Network(graph), description, read_mean_depth(path))
+    return TrainedModel(Network(graph), description, read_mean_depth(path), size)
+
+
+def save_keras(path: Path, model: "keras.Model", description: Description, mean_depth_m: np.ndarray) -> None:
+    with written_whole(path) as scratch:
+        model.save(scratch)
+        append_description(scratch, description, mean_depth_m)

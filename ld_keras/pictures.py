@@ -1,4 +1,4 @@
-"""The pictures that training, `compare` and `inspect` draw."""
+"""The pictures that training and `inspect` draw."""
 
 import itertools
 from collections.abc import Callable, Sequence
@@ -10,8 +10,9 @@ from matplotlib.colors import LogNorm, Normalize
 from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 
-from ld_keras.data.sample import Sample
-from pi_runtime import Camera
+from ld_keras.backend import load_tensorflow
+from ld_keras.data.sample import Frame, Sample
+from ld_keras.data.splitting import spread
 
 DEPTH_COLOURS = "turbo_r"
 
@@ -74,37 +75,11 @@ def draw_loss(path: Path, history: list[dict]) -> None:
     figure.savefig(path, dpi=110)
 
 
-def draw_disagreement(
-    path: Path,
-    samples: Sequence[Sample],
-    predict: Callable[[Sample], np.ndarray],
-    disagreement: Callable[[np.ndarray, Camera], np.ndarray],
-) -> None:
-    """Each image, where an ensemble's members disagree on it, and where the ensemble is wrong."""
-    figure, axes = panel_grid(samples[0], len(samples), 3)
-    for (image, doubt, error), sample in zip(axes, samples, strict=True):
-        known = sample.depth_m > 0
-        relative = np.abs(predict(sample) - sample.depth_m) / np.where(known, sample.depth_m, 1)
-        image.imshow(sample.rgb)
-        doubt.imshow(disagreement(sample.rgb, sample.camera), "magma", Normalize(0, 0.5))
-        shares = error.imshow(visible(relative, known), "magma", Normalize(0, 0.5))
-    for axis, title in zip(axes[0], ("image", "the members' disagreement", "error"), strict=True):
-        axis.set_title(title)
-    figure.colorbar(shares, ax=axes[:, 1:], location="bottom", label="share of the depth", aspect=60)
-    figure.savefig(path, dpi=90)
-
-
-def draw_sparsification(path: Path, by_seed: Sequence[dict]) -> None:
-    """The error that is left as pixels are removed, averaged over the seeds."""
-    figure = Figure(figsize=(6, 3.6), layout="constrained")
-    axis, removed = figure.subplots(), by_seed[0]["removed_shares"]
-    ours, best = (np.mean([each[key] for each in by_seed], axis=0) for key in ("by_disagreement", "by_error"))
-    axis.axhline(ours[0], color="0.5", linestyle="dotted", label="at random")
-    axis.plot(removed, ours, label="most disagreement first")
-    axis.plot(removed, best, "--", label="largest error first (the limit)")
-    axis.set(xlabel="share of each image's pixels removed", ylabel="AbsRel of the rest", ylim=(0, None))
-    axis.legend(frameon=False)
-    figure.savefig(path, dpi=110)
+def draw_inspection(folder: Path, frames: Sequence[Frame]) -> None:
+    samples = {frame.name: frame.load() for frame in spread(frames, 4)}
+    folder.mkdir(parents=True, exist_ok=True)
+    draw_labels(folder / "labels.png", samples)
+    draw_syllabuses(folder / "syllabuses.png", next(iter(samples.values())))
 
 
 def draw_labels(path: Path, named: dict[str, Sample]) -> None:
@@ -124,7 +99,8 @@ def draw_labels(path: Path, named: dict[str, Sample]) -> None:
 
 def draw_syllabuses(path: Path, sample: Sample) -> None:
     """One label through curriculum A."""
-    from ld_keras import curriculum  # Brings in TensorFlow.
+    load_tensorflow()
+    from ld_keras import curriculum
 
     lessons = curriculum.lessons("A", (sample.camera.height, sample.camera.width), steps=1)
     figure, axes = panel_grid(sample, 4, 3)

@@ -6,30 +6,32 @@ from typing import TYPE_CHECKING, Any
 from pi_runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from pi_runtime.calibration import CAMERA_MODULES
-    from pi_runtime.calibration_files import read_calibration
-    from pi_runtime.camera import Camera
-    from pi_runtime.capture.live import CameraError, stream
+    from pi_runtime.capture.images import read_rgb
     from pi_runtime.capture.picamera import PiCamera
+    from pi_runtime.capture.source import CameraError
     from pi_runtime.capture.usb import UsbCamera
-    from pi_runtime.estimator import Depth, DepthEstimator
-    from pi_runtime.geometry import Mount, Obstacles
-    from pi_runtime.images import read_rgb
+    from pi_runtime.estimator import DepthEstimator
+    from pi_runtime.geometry.calibration import CAMERA_MODULES
+    from pi_runtime.geometry.calibration_files import read_calibration
+    from pi_runtime.geometry.camera import Camera
+    from pi_runtime.geometry.obstacles import Mount, Obstacles
+    from pi_runtime.live.stream import stream
+    from pi_runtime.results.depth import Depth
 
 # Imported on first use, so that `python -m pi_runtime.doctor` starts even where NumPy or OpenCV is broken.
 _MODULES = {
-    "CAMERA_MODULES": "calibration",
-    "read_calibration": "calibration_files",
-    "Camera": "camera",
-    "CameraError": "capture.live",
-    "stream": "capture.live",
+    "CAMERA_MODULES": "geometry.calibration",
+    "read_calibration": "geometry.calibration_files",
+    "Camera": "geometry.camera",
+    "CameraError": "capture.source",
+    "stream": "live.stream",
     "PiCamera": "capture.picamera",
     "UsbCamera": "capture.usb",
-    "Depth": "estimator",
+    "Depth": "results.depth",
     "DepthEstimator": "estimator",
-    "Mount": "geometry",
-    "Obstacles": "geometry",
-    "read_rgb": "images",
+    "Mount": "geometry.obstacles",
+    "Obstacles": "geometry.obstacles",
+    "read_rgb": "capture.images",
 }
 
 __all__ = [

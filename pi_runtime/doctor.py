@@ -12,20 +12,21 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from pi_runtime import board
-from pi_runtime.energy.meters import MeterError, find_meters
 from pi_runtime.errors import command_line, positive
+from pi_runtime.hardware import board
+from pi_runtime.hardware.meters import MeterError, find_meters
 
 _PROBE = Path(__file__).with_name("probe.tflite")  # One int8 convolution.
 
 _IMPORTS = "import av, cv2, numpy, PIL, yaml; result = f'NumPy {numpy.__version__}, OpenCV {cv2.__version__}'"
 _INFERENCE = """
 import numpy, pathlib
-from pi_runtime import DepthEstimator, network
+from pi_runtime import DepthEstimator
+from pi_runtime.inference import network
 given, kind = sys.argv[1:]
 graph = network.Network(pathlib.Path(given).read_bytes()) if kind == "probe" else DepthEstimator(given).network
 graph(numpy.zeros((*graph.input_size, 3), numpy.uint8))
-result = [graph.interpreter_name, *graph.delegation()]
+result = [graph.interpreter_name, *(graph.delegation() or (None, None))]
 """
 _PICAMERA = """
 from picamera2 import Picamera2
@@ -103,7 +104,9 @@ def check_runtime(model: str | None) -> Iterator[Finding]:
             yield Finding("PROBLEM", "model", error, "check the name, or copy the exported file again")
             return
     name, partitions, outside = result
-    if not outside:
+    if outside is None:
+        yield Finding("note", "delegation", f"this release of {name} does not list its ops")
+    elif not outside:
         yield Finding("ok", "delegation", f"all ops run in XNNPACK (partitions: {partitions})")
     elif name == "tflite-runtime":
         fix = "pip install ai-edge-litert" if wide else "install 64-bit Raspberry Pi OS, which has ai-edge-litert"

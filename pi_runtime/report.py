@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pi_runtime.bench.measure import thinned
 from pi_runtime.bench.results import Run, format_runs, read_runs, svg_path, write_plot, write_runs
-from pi_runtime.energy import usb_log
-from pi_runtime.energy.meters import MeterError
-from pi_runtime.energy.trace import PowerTrace, measured_energy
 from pi_runtime.errors import InputError, command_line, positive
+from pi_runtime.hardware import usb_log
+from pi_runtime.hardware.meters import MeterError
+from pi_runtime.hardware.trace import PowerTrace, measured_energy
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -10,8 +10,9 @@ import av
 import numpy as np
 from PIL import Image
 
-from ld_keras.data.simulator import SimulatedFrame
-from pi_runtime import Camera, images  # noqa: F401  Importing `images` teaches Pillow HEIC.
+from ld_keras.data.simulator.streets import SimulatedFrame
+from pi_runtime import Camera
+from pi_runtime.capture import images  # noqa: F401  It teaches Pillow HEIC.
 
 ROOT = Path(__file__).parent.parent
 FIXTURES = ROOT / "tests" / "fixtures"

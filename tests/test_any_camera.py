@@ -9,22 +9,21 @@ import keras
 import numpy as np
 import pytest
 
-from export.__main__ import main as export
 from ld_keras import cli, models
-from ld_keras.data.render import render
-from ld_keras.data.room import random_room
-from ld_keras.data.sample import Sample
-from ld_keras.data.sources import open_dataset
+from ld_keras.data.readers.sources import open_dataset
+from ld_keras.data.simulator.render import render
+from ld_keras.data.simulator.room import random_room
 from ld_keras.distillation.teacher import Teacher
-from ld_keras.evaluation.scoring import Predictor
 from ld_keras.model_file import BUNDLED_WEIGHTS, open_model
-from ld_keras.training.recipe_files import resolve
-from ld_keras.training.run import Run
-from ld_keras.training.shapes import with_shapes
-from pi_runtime import Camera, DepthEstimator, InputError, Mount, predict
+from ld_keras.recipes.resolving import resolve
+from ld_keras.recipes.shapes import with_shapes
+from ld_keras.run.folder import Run
+from pi_runtime import Camera, DepthEstimator, InputError, Mount
 from pi_runtime.bench.__main__ import main as bench
-from pi_runtime.description import read_description
-from pi_runtime.shapes import SIZES
+from pi_runtime.estimator import DepthModel
+from pi_runtime.geometry.shapes import SIZES
+from pi_runtime.inference.description import read_description
+from pi_runtime.predict import __main__ as predict
 from tests.support import FIXTURES, photo, save
 
 WEIGHTS = BUNDLED_WEIGHTS / "indoor.keras"
@@ -75,7 +74,7 @@ def test_each_shape_is_one_partition_covers_the_frame_and_agrees_with_keras(exac
     assert estimator.network.input_size == shape and estimator.network.delegation() == (1, [])
     known = np.isfinite(depth.metres)
     assert known.mean() >= share and np.array_equal(known, np.isfinite(depth.relative_error))
-    expected = Predictor(exact, size=size)(Sample(rgb, truth, camera, ""))
+    expected = DepthModel(exact.network, exact.description, size).infer(rgb, camera)
     # On these bare walls int8 can be a tenth off in scale. The contract test holds a reshaped float graph to 0.1 %.
     ratio = depth.metres / expected.metres
     assert np.nanmedian(ratio) == pytest.approx(1, abs=0.15) and np.nanstd(ratio) < 0.08
@@ -110,8 +109,8 @@ def test_int8_reads_a_floor_close_by_as_near_as_keras_does(exact):
     estimator, ratios = DepthEstimator("indoor"), []
     assert estimator.description.depth_range_m == (0.15, 10)
     for seed in range(6):
-        rgb, truth = render(random_room(seed), VGA, Mount(0.08, 15))
-        expected = Predictor(exact)(Sample(rgb, truth, VGA, "")).metres
+        rgb, _ = render(random_room(seed), VGA, Mount(0.08, 15))
+        expected = exact.infer(rgb, VGA).metres
         ratios.append((estimator.predict(rgb, VGA).metres / expected)[expected < 0.25])
     assert np.nanmedian(np.concatenate(ratios)) == pytest.approx(1, abs=0.1)
 
@@ -175,7 +174,7 @@ def test_fine_tuning_under_a_curriculum_keeps_the_sizes_the_view_and_a_true_erro
     cli.main(["train", "--from", "indoor", "--data", data, "--run", "run", "--set", settings])
     report = Run(Path("run")).report()
     assert report["abs_rel"] < report["before_fine_tuning"]["abs_rel"] and not report["non_finite_steps"]
-    export(["run", "--max-cost", "15"])
+    cli.main(["export", "run", "--max-cost", "15"])
     assert "At size small, int8" in capsys.readouterr().out
 
     source, estimator = read_description(WEIGHTS), DepthEstimator("run", size="small")
@@ -203,7 +202,7 @@ def test_on_real_frames_the_stated_error_ranks_and_matches_the_real_one(real_dat
 
 
 def test_an_unfinished_fine_tune_of_the_earlier_indoor_goes_on(monkeypatch):
-    monkeypatch.setattr("ld_keras.training.train.SURVEYED_FRAMES", 4)  # Each takes a while to render.
+    monkeypatch.setattr("ld_keras.training.task.SURVEYED_FRAMES", 4)  # Each takes a while to render.
     run = Run(shutil.copytree(FIXTURES / "format1" / "unfinished", Path("run")))
     source = f"init_from: {WEIGHTS.resolve()}"
     save(run.recipe_file, run.recipe_file.read_text().replace("init_from: null", source).replace("5000", "102"))

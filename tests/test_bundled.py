@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from export.__main__ import main as export
 from ld_keras import cli
-from ld_keras.data.sources import open_dataset
-from ld_keras.evaluation.scoring import evaluate, leaked, unseen
+from ld_keras.data.readers.sources import open_dataset
+from ld_keras.evaluation.scoring import leaked, score, unseen
 from ld_keras.model_file import BUNDLED_WEIGHTS, open_model
-from ld_keras.training.recipe_files import resolve
-from pi_runtime import Camera, DepthEstimator, InputError, predict
+from ld_keras.recipes.resolving import resolve
+from pi_runtime import Camera, DepthEstimator, InputError
 from pi_runtime.bench.__main__ import main as bench
-from pi_runtime.description import read_description
-from pi_runtime.locate import BUNDLED_EXPORTS, BUNDLED_NAMES
+from pi_runtime.inference.description import read_description
+from pi_runtime.inference.locate import BUNDLED_EXPORTS, BUNDLED_NAMES
+from pi_runtime.predict import __main__ as predict
 from tests.support import photo, save
 
 
@@ -36,7 +36,7 @@ def test_each_scores_what_it_says_on_recordings_that_it_never_saw(real_data, nam
     # street's scores are from when lists gave KITTI a central principal point.
     model, dataset = open_model(Path(name)), open_dataset("moved", as_in_format_1=name == "street")
     assert not leaked(dataset, model.description) and not unseen(dataset.train, model.description)
-    report = evaluate(model, dataset)
+    report = score(model, dataset)
     assert report["abs_rel"] == pytest.approx(model.description.scores["int8"]["abs_rel"], abs=1e-3)
     assert report["abs_rel"] < report["mean_depth_baseline"]["abs_rel"] / 2
 
@@ -71,7 +71,7 @@ def test_a_path_or_a_mistyped_name_is_no_bundled_model_and_is_told_the_right_nam
 
 def test_exporting_a_bundled_model_says_where_its_export_is():
     with pytest.raises(SystemExit, match=r"exported already, as .*street\.tflite"):
-        export(["street"])
+        cli.main(["export", "street"])
 
 
 def test_a_frame_that_is_mostly_nan_is_warned_of_with_its_true_share(caplog):

@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from ld_keras.data.readers.manifest import Manifest
-from ld_keras.data.simulator import SimulatedFrame
-from ld_keras.training.recipe import Recipe
+from ld_keras.data.simulator.streets import SimulatedFrame
+from ld_keras.recipes.schema import Recipe
 from tests.pi_runtime.devices import FakePicamera2
 from tests.support import FIXTURES, ROOT, save
 

@@ -22,9 +22,9 @@ class CurriculumCallback(keras.callbacks.Callback):
     step, whatever the input pipeline has prefetched, and nothing is retraced. Labels of one of `other_sizes` get a
     window of the same share of their height.
 
-        course = CurriculumCallback("A", label_size=(128, 416), steps=1500)
-        model.compile("adam", course.loss(SILog()))
-        model.fit(batches, callbacks=[course])
+        curriculum = CurriculumCallback("A", label_size=(128, 416), steps=1500)
+        model.compile("adam", curriculum.loss(SILog()))
+        model.fit(batches, callbacks=[curriculum])
     """
 
     def __init__(
@@ -69,12 +69,12 @@ class CurriculumCallback(keras.callbacks.Callback):
         before = self.pacer.lesson
         self.pacer.record(loss)
         if self.pacer.lesson is not before:
-            self._teach(True)
+            self._set_window(True)
             logger.info("step %d: syllabus %s", self.pacer.progress.step, self)
 
     def resume(self, progress: Progress) -> None:
         self.pacer.progress = progress
-        self._teach(self._training)
+        self._set_window(self._training)
 
     def loss(self, base: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]) -> keras.losses.Loss:
         """`base` on the dilated labels, for `model.compile`. Metrics and validation get the true ones.
@@ -91,7 +91,7 @@ class CurriculumCallback(keras.callbacks.Callback):
         if self.model is not None and self.model.steps_per_execution != 1:
             raise ValueError("the curriculum follows every step's loss, so compile with steps_per_execution=1")
         self._training = True
-        self._teach(True)
+        self._set_window(True)
 
     def on_train_batch_end(self, batch: int, logs: dict | None = None) -> None:
         if not self._has_loss:
@@ -105,16 +105,16 @@ class CurriculumCallback(keras.callbacks.Callback):
             logs["syllabus"] = self.pacer.progress.lesson
 
     def on_test_begin(self, logs: dict | None = None) -> None:
-        self._teach(False)
+        self._set_window(False)
 
     def on_test_end(self, logs: dict | None = None) -> None:
-        self._teach(self._training)
+        self._set_window(self._training)
 
     def on_train_end(self, logs: dict | None = None) -> None:
         self._training = False
-        self._teach(False)
+        self._set_window(False)
 
-    def _teach(self, dilated: bool) -> None:
+    def _set_window(self, dilated: bool) -> None:
         self._window.assign(self.pacer.lesson.syllabus.window if dilated else 1)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from ld_keras.data.labels import move_labels
 from ld_keras.data.sample import Sample, Window
 from pi_runtime import Camera
-from pi_runtime.view import View, covering_focal, principal_point_range
+from pi_runtime.geometry.view import View, covering_focal, principal_point_range
 
 
 @dataclass(frozen=True)

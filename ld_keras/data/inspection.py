@@ -13,7 +13,7 @@ from ld_keras.data.checks import RangeTally
 from ld_keras.data.sample import Dataset, Frame
 from ld_keras.data.splitting import without_leaks
 from pi_runtime import Camera, InputError
-from pi_runtime.network import all_cores
+from pi_runtime.inference.network import all_cores
 
 _DEPTHS_KEPT_PER_FRAME = 200
 _PERCENTILES = (1, 25, 50, 75, 99)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pi_runtime.view import View
+from pi_runtime.geometry.view import View
 
 # Dense labels that shrink by this much are halved first. That leaves a quarter of the points to project, and moves
 # each by under a third of the network's pixel.

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from ld_keras.data.augment import Augmenter
 from ld_keras.data.sampling import Sampler
-from pi_runtime.shapes import Shape
+from pi_runtime.geometry.shapes import Shape
 
 Example = tuple[np.ndarray, np.ndarray]  # Pixels and labels, as an Augmenter gives them.
 Examples = Callable[[np.random.Generator], Example]

@@ -8,8 +8,8 @@ import numpy as np
 from ld_keras.data.labels import label_points
 from ld_keras.data.sample import Sample, Window
 from pi_runtime import Camera, InputError
-from pi_runtime.camera import ray_angles_deg
-from pi_runtime.description import TrustedRegion
+from pi_runtime.geometry.camera import ray_angles_deg
+from pi_runtime.inference.description import TrustedRegion
 
 SURVEYED_FRAMES = 256
 _MEAN_MAP_SIZE = (48, 64)

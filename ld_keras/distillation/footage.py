@@ -9,12 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ld_keras.data.digests import file_digest
 from ld_keras.data.sample import Dataset
 from ld_keras.data.splitting import recording_of
-from ld_keras.digests import file_digest
 from pi_runtime import Camera, InputError, read_calibration
+from pi_runtime.capture.footage import footage_in, frames_of, is_video
 from pi_runtime.capture.video import is_shown_as_stored
-from pi_runtime.footage import footage_in, frames_of, is_video
 
 CALIBRATION_NAME = "camera.yaml"
 # Closer frames are near copies, and each costs the teacher as much as a new one.

@@ -1,32 +1,27 @@
 """A trained model as a source of labels."""
 
-from collections.abc import Callable
-from functools import cached_property, lru_cache, partial
-from pathlib import Path
+from functools import cache, cached_property, lru_cache, partial
 
 import numpy as np
 
 from ld_keras.data.sample import Dataset, Sample
 from ld_keras.evaluation.scoring import leaked
-from ld_keras.model_file import batch_network, load_keras, model_path
+from ld_keras.model_file import find_keras, keras_network, load_keras
 from pi_runtime import Camera, InputError
-from pi_runtime.decoding import Decoder
-from pi_runtime.description import read_description
-from pi_runtime.network import Output
+from pi_runtime.estimator import DepthModel, Runner
+from pi_runtime.inference.decoding import Decoder
+from pi_runtime.inference.description import read_description
+from pi_runtime.inference.locate import Given
 
 
 class Teacher:
     """Any run or `.keras` file. Its network is loaded only when there is something to label."""
 
-    def __init__(self, source: Path) -> None:
-        self.path = model_path(source)
-        if self.path.suffix != ".keras":
-            raise InputError(f"{self.path}: a teacher is a run or a .keras file")
+    def __init__(self, source: Given) -> None:
+        self.path = find_keras(source)
         self.description = read_description(self.path)
         self._decoder = lru_cache(maxsize=8)(partial(Decoder, self.description, size="large"))
-        self._own_decoder = lru_cache(maxsize=8)(
-            lambda view: Decoder(self.description.fixed_at((view.height, view.width)), view)
-        )
+        self._at_shape = cache(lambda shape: DepthModel(self._network, self.description.fixed_at(shape), flip=True))
 
     def check_suits(self, dataset: Dataset, max_depth_m: float) -> None:
         if max_depth_m > (farthest_m := self.description.depth_range_m[1]):
@@ -47,14 +42,12 @@ class Teacher:
             camera = self.description.reference.resized(rgb.shape[1], rgb.shape[0])
         view = self._decoder(camera).view
         pixels = view.fit(rgb)
-        straight, mirrored = self._network(np.array([pixels, pixels[:, ::-1]]))
-        decoder = self._own_decoder(view.network)
-        metres = decoder.enlarge(decoder.trusted_metres((straight.encoded + mirrored.mirrored().encoded) / 2))
+        metres = self._at_shape(pixels.shape[:2]).infer(pixels, view.network).metres
         return Sample(pixels, np.nan_to_num(metres, nan=0), view.network, recording="")
 
     @cached_property
-    def _network(self) -> Callable[[np.ndarray], list[Output]]:
-        return batch_network(load_keras(self.path)[0])
+    def _network(self) -> Runner:
+        return keras_network(load_keras(self.path)[0])
 
 
 def _cut_to_shape(rgb: np.ndarray, shape: Camera) -> np.ndarray:

@@ -6,14 +6,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ld_keras.data.digests import file_digest
 from ld_keras.data.sample import Dataset, name_hash
 from ld_keras.data.splitting import two_levels
-from ld_keras.digests import file_digest
-from ld_keras.training.fingerprint import change_since, fingerprint, identity
-from ld_keras.training.recipe import Recipe
-from ld_keras.training.run import Run
+from ld_keras.recipes.members import member_recipes
+from ld_keras.recipes.schema import Recipe
+from ld_keras.run.fingerprint import change_since, fingerprint, identity
+from ld_keras.run.folder import Run
 from pi_runtime import InputError
 from pi_runtime.files import write_json
+from pi_runtime.inference.locate import RUNS
 
 FORMAT_VERSION = 1
 # They say where things are, which differs between machines, or how often to look, which changes no weight.
@@ -42,13 +44,26 @@ def members_of(recipe: Recipe, dataset: Dataset, names: Sequence[str] = ()) -> l
     """
     frames = identity(two_levels(dataset)[0].train)
     members: list[Member] = []
-    for index, own in enumerate(recipe.member_recipes()):
+    for index, own in enumerate(member_recipes(recipe)):
         if recipe.snapshots and members:
             own = own.model_copy(update={"init_from": str(members[-1].run.folder)})
-        run = Run(recipe.members_folder / (names[index] if names else f"{own.model}-{recipe_name(own, frames)}"))
+        run = Run(
+            Path(recipe.member_runs or RUNS / "members").resolve()
+            / (names[index] if names else f"{own.model}-{recipe_name(own, frames)}")
+        )
         # What it began with differs at most in paths and intervals, and must not keep it from going on.
         members.append(Member(run.recipe() if run.recipe_file.exists() and not run.finished else own, run))
     return members
+
+
+def one_member(recipe: Recipe, dataset: Dataset, number: int) -> Member:
+    """For training alone, on a machine of its own. They are counted from 1."""
+    if not 1 <= number <= len(recipe.members):
+        raise InputError(f"there is no member {number}: this recipe lists {len(recipe.members)}")
+    member = members_of(recipe, dataset)[number - 1]
+    if member.recipe.init_from and not member.run.finished and not Run(Path(member.recipe.init_from)).finished:
+        raise InputError(f"snapshot {number} goes on from member {number - 1}, so train that one first")
+    return member
 
 
 def pinned_members(recipe: Recipe, dataset: Dataset, run: Run) -> list[Member]:
@@ -84,6 +99,8 @@ def recipe_name(recipe: Recipe, inputs: str) -> str:
     fields = recipe.model_dump(mode="json", exclude=_NOT_IDENTITY, exclude_defaults=True)
     if recipe.init_from:
         fields["init_from"] = Path(recipe.init_from).name
+    if recipe.plugins:
+        fields["plugins"] = [file_digest(Path(path)) for path in recipe.plugins]
     if recipe.encoder_file:
         fields["encoder_weights"] = file_digest(recipe.encoder_file)
     return hashlib.sha256(json.dumps([fields, inputs], sort_keys=True).encode()).hexdigest()[:12]

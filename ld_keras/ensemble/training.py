@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import keras
 
@@ -15,20 +14,21 @@ from ld_keras.data.splitting import MAX_VAL_FRAMES, spread, two_levels
 from ld_keras.ensemble.members import Member, members_of, pinned_members, pinned_order
 from ld_keras.ensemble.scores import loaded, scores_on
 from ld_keras.models.ensemble import build_ensemble
+from ld_keras.recipes.schema import Recipe
+from ld_keras.run.folder import Run, choose_run
 from ld_keras.training.devices import Devices
-from ld_keras.training.networks import Start, check_buildable
-from ld_keras.training.recipe import Recipe
-from ld_keras.training.run import Run, choose_run
+from ld_keras.training.networks import InitialNetwork, builder
+from ld_keras.training.task import Task, single_model_task, supervised_task
 from ld_keras.training.train import train
 
 logger = logging.getLogger(__name__)
 
 
-def train_ensemble(
+def ensemble_task(
     recipe: Recipe, dataset: Dataset, run: Run, devices: Devices, shared_cache: Path | None = None
-) -> dict[str, Any] | None:
-    """As `train`. Members that are finished are not trained again."""
-    _check_buildable(members_of(recipe, dataset))
+) -> Task:
+    """The mixer's task. The members that are not finished are trained first."""
+    _check_weights(members_of(recipe, dataset))
     with devices.chief_first():
         members = pinned_members(recipe, dataset, run)
     train_members(members, dataset, devices, shared_cache)
@@ -49,26 +49,26 @@ def train_ensemble(
         ", ".join(each.run.folder.name for each in members),
         run.folder,
     )
-    extra = {"mixer": recipe.mixer, "members": listing}
-    return train(recipe, dataset, run, devices, partial(_start, members), shared_cache, extra)
+    for_members, for_mixer = two_levels(dataset)
+    task = supervised_task(recipe, for_mixer, partial(_joined, members, recipe), surveyed=for_members)
+    return replace(task, reported={"mixer": recipe.mixer, "members": listing}, shared_cache=shared_cache)
 
 
 def train_members(
     members: Sequence[Member], dataset: Dataset, devices: Devices, shared_cache: Path | None = None
 ) -> None:
-    _check_buildable(members)
+    _check_weights(members)
     for member in members:
         if not member.run.finished:
             logger.info("Training member %s in %s", member.recipe.model, member.run.folder)
             choose_run(member.recipe, member.run.folder)
-            train(member.recipe, dataset, member.run, devices, shared_cache=shared_cache)
+            train(replace(single_model_task(member.recipe, dataset), shared_cache=shared_cache), member.run, devices)
 
 
-def _check_buildable(members: Sequence[Member]) -> None:
-    """A mistake in the last member must not wait for the others to be trained."""
-    for member in members:
-        if not member.run.finished:
-            check_buildable(member.recipe)
+def _check_weights(members: Sequence[Member]) -> None:
+    """The last member's lack of pretrained weights must not wait for the others to be trained."""
+    for own in (member.recipe for member in members if not member.run.finished and not member.recipe.init_from):
+        models.architecture(own.model, own.encoder_file or own.pretrained, own.width)
 
 
 def ranked(members: Sequence[Member], dataset: Dataset, cache: Path | None = None) -> list[Member]:
@@ -82,19 +82,18 @@ def mixer_share(dataset: Dataset) -> Dataset:
     return replace(dataset, train=[], val=spread(two_levels(dataset)[1].train, MAX_VAL_FRAMES), missing_val=())
 
 
-def _start(members: Sequence[Member], recipe: Recipe, typical_depth_m: float) -> Start:
+def _joined(members: Sequence[Member], recipe: Recipe, typical_depth_m: float) -> InitialNetwork:
     def joined(networks: Sequence[keras.Model], size: tuple[int, int]) -> keras.Model:
         return build_ensemble(networks, size, recipe.mixer, recipe.fuse, recipe.max_depth_m)
 
     def at_training_size(size: tuple[int, int]) -> keras.Model:
-        recipes = [member.recipe for member in members]
-        return joined([models.build(r.model, r.training_size, False, r.max_depth_m, r.width) for r in recipes], size)
+        return joined([builder(member.recipe)(member.recipe.training_size) for member in members], size)
 
     networks, descriptions = zip(*(loaded(member.run) for member in members), strict=True)
     keras.utils.set_random_seed(recipe.seed)  # Loading draws random numbers, and a member may have been loaded before.
-    keeper = joined(networks, recipe.input_size)
+    model = joined(networks, recipe.input_size)
     if recipe.mixer != "average":
-        models.start_at_depth(keeper, typical_depth_m)
+        models.start_at_depth(model, typical_depth_m)
     # All members saw the same frames through views of the same shape, so any one speaks for them.
     reference = descriptions[0].reference.resized(*recipe.input_size[::-1])
-    return Start(keeper, at_training_size, replace(descriptions[0], reference=reference))
+    return InitialNetwork(model, at_training_size, replace(descriptions[0], reference=reference))

@@ -1,97 +1,34 @@
-"""The members' disagreement, and how well it foretells error."""
+"""The members' disagreement."""
 
 from dataclasses import replace
-from functools import lru_cache, partial
-from pathlib import Path
-from typing import Any
 
-import cv2
+import keras
 import numpy as np
-import tensorflow as tf
-from scipy.optimize import nnls
 
-from ld_keras.backend import as_batch
-from ld_keras.data.sample import Dataset
-from ld_keras.evaluation.protocols import PROTOCOLS
-from ld_keras.evaluation.scoring import Predictor, readable
-from ld_keras.model_file import TrainedModel, load_keras, model_path
+from ld_keras.model_file import find_keras, keras_network, load_keras
 from ld_keras.models.ensemble import ENSEMBLE
-from ld_keras.models.frozen import frozen_parts
+from ld_keras.models.graph.frozen import frozen_parts
+from ld_keras.models.head import passing_head
 from pi_runtime import Camera, InputError
-from pi_runtime.decoding import Decoder
-
-REMOVED_SHARES = np.arange(20) / 20
+from pi_runtime.estimator import DepthModel
+from pi_runtime.inference.locate import Given
 
 
 class Members:
     """What each member of a saved ensemble makes of a frame."""
 
-    def __init__(self, ensemble: str | Path) -> None:
-        model, description = load_keras(model_path(Path(ensemble)))
+    def __init__(self, ensemble: Given) -> None:
+        model, description = load_keras(find_keras(ensemble))
         if description.model != ENSEMBLE:
             raise InputError(f"{ensemble}: a {description.model} model has no members; an ensemble is needed")
-        parts = list(frozen_parts(model))
-        self._run = tf.function(lambda rgb: [part(tf.cast(rgb, tf.float32))[1][0, ..., 0] for part in parts])
-        self._decoder = lru_cache(maxsize=8)(partial(Decoder, replace(description, encoding="log_depth")))
+        rgb, description = keras.Input(model.input_shape[1:]), replace(description, encoding="log_depth")
+        alone = (passing_head(rgb, keras.ops.log(part(rgb)[1] + 1e-6), "member") for part in frozen_parts(model))
+        self._members = [DepthModel(keras_network(member), description) for member in alone]
 
     def metres(self, rgb: np.ndarray, camera: Camera) -> np.ndarray:
         """(members, height, width), worst member first. Unmasked, and extended past the view's edges."""
-        decoder = self._decoder(camera)
-        pixels = decoder.view.fit(rgb)
-        maps = (cv2.resize(np.log(each.numpy() + 1e-6), pixels.shape[1::-1]) for each in self._run(as_batch([pixels])))
-        return np.array([decoder.enlarge(decoder.extended_metres(log_depth)) for log_depth in maps])
+        return np.array([member.infer(rgb, camera).extended()[0] for member in self._members])
 
     def disagreement(self, rgb: np.ndarray, camera: Camera) -> np.ndarray:
         """The standard deviation of the members' log depths, at the frame's size: 0.1 is about 10 % of the depth."""
         return np.log(self.metres(rgb, camera)).std(axis=0)
-
-
-def sparsification(errors: np.ndarray, uncertainty: np.ndarray) -> np.ndarray:
-    """The mean error that is left when each of REMOVED_SHARES of the pixels is removed, most uncertain first."""
-    kept = np.maximum(np.round((1 - REMOVED_SHARES) * errors.size).astype(int), 1)
-    return np.cumsum(errors[np.argsort(uncertainty, kind="stable")], dtype=np.float64)[kept - 1] / kept
-
-
-def examine(members: Members, ensemble: TrainedModel, dataset: Dataset) -> dict[str, Any]:
-    """On `dataset.val`: the images' mean sparsification curves, and how alike the members' errors are."""
-    rules, predict = PROTOCOLS[dataset.protocol], Predictor(ensemble)
-    curves, means, products = [], [], []
-    for _, sample in readable(dataset.val, []):
-        mask = rules.scored(sample.depth_m, rules.max_depth_m or ensemble.description.depth_range_m[1])
-        if mask.any():
-            labels = sample.depth_m[mask]
-            log_errors = np.log(members.metres(sample.rgb, sample.camera)[:, mask] / labels)
-            errors = np.abs(predict(sample).metres[mask] - labels) / labels
-            curves.append([sparsification(errors, log_errors.std(axis=0)), sparsification(errors, errors)])
-            means.append(log_errors.mean(axis=1))
-            products.append(log_errors @ log_errors.T / labels.size)
-    by_disagreement, by_error = np.mean(curves, axis=0)
-    mean, moments = np.mean(means, axis=0), np.mean(products, axis=0)
-    covariance = moments - np.outer(mean, mean)
-    deviation = np.sqrt(np.diag(covariance))
-    return {
-        "removed_shares": REMOVED_SHARES.tolist(),
-        "by_disagreement": by_disagreement.tolist(),
-        "by_error": by_error.tolist(),
-        "ause": float(np.mean(by_disagreement - by_error)),
-        "aurg": float(np.mean(by_disagreement[0] - by_disagreement)),
-        "error_correlation": (covariance / np.outer(deviation, deviation)).tolist(),
-        "best_blend": best_blend(moments),
-    }
-
-
-def best_blend(moments: np.ndarray) -> dict[str, Any]:
-    """The fixed mix of the members' log depths that does best in hindsight: how much there is for a mixer to gain.
-
-    `moments` holds the mean products of their log errors. The weights add up to 1, and none is negative.
-    """
-    # Non-negative least squares on [root; 1] w = [0; 1] gives the minimum of w' moments w on the simplex, up to scale.
-    values, vectors = np.linalg.eigh(moments)
-    root = np.sqrt(values.clip(0))[:, None] * vectors.T
-    weights, _ = nnls(np.vstack([root, np.ones(len(root))]), np.append(np.zeros(len(root)), 1))
-    weights /= weights.sum()
-    return {
-        "weights": weights.tolist(),
-        "rms_log_error": float(np.sqrt(weights @ moments @ weights)),
-        "best_members_rms_log_error": float(np.sqrt(np.diag(moments).min())),
-    }

@@ -1,18 +1,66 @@
-"""A report as text."""
+"""A model's scores on some frames, and how they are printed."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypedDict
 
 from tabulate import tabulate
 
 from ld_keras.evaluation.metrics import HEADINGS
 
 
-def score_table(rows: dict[str, dict[str, Any]]) -> str:
+class Report(TypedDict):
+    """As in the JSON. docs/evaluation.md explains the measures."""
+
+    abs_rel: float
+    sq_rel: float
+    rmse: float
+    rmse_log: float
+    log10: float
+    delta1: float
+    delta2: float
+    delta3: float
+    mean_depth_baseline: dict[str, float]
+    by_distance: list[dict[str, float]]
+    relative_error: dict[str, Any] | None
+    model: str
+    size: str
+    precision: str
+    parameters: int
+    gmac: float
+    trained_on: str
+    data: str
+    simulated: bool
+    protocol: str
+    max_depth_m: float
+    flip_averaged: bool
+    median_aligned: bool
+    frames_scored: int
+    frames_skipped: int
+    frames_missing: int
+    unreadable_frames: list[str]
+    labels_outside_view: float
+    notes: list[str]
+    format_version: int
+
+
+def format_reports(reports: Mapping[str, Report]) -> str:
+    """Several models on one data set, by the names of their rows."""
+    facts = ("precision", "size", "gmac", "frames_scored", "max_depth_m")
+    rows = [[name, *(dict(each)[key] for key in (*HEADINGS, *facts))] for name, each in reports.items()]
+    headings = ["", *HEADINGS.values(), "precision", "size", "GMAC", "frames", "to m"]
+    first = next(iter(reports.values()))
+    notes = dict.fromkeys(note for each in reports.values() for note in each["notes"])
+    return "\n\n".join(
+        [f"Data: {first['data']}; protocol: {first['protocol']}", tabulate(rows, headings, floatfmt=".3f"), *notes]
+    )
+
+
+def score_table(rows: Mapping[str, Mapping[str, Any]]) -> str:
     table = [[label, *(scores[name] for name in HEADINGS)] for label, scores in rows.items()]
     return tabulate(table, ["", *HEADINGS.values()], floatfmt=".3f")
 
 
-def format_report(report: dict[str, Any], beside: dict[str, dict[str, Any]] | None = None) -> str:
+def format_report(report: Mapping[str, Any], beside: Mapping[str, Mapping[str, Any]] | None = None) -> str:
     """The whole report. `beside` holds other scores on the same frames, by the name of their row."""
     rows = {
         **{f"{rank}. {row['model']}": row["validation"] for rank, row in enumerate(report.get("members", [])[::-1], 1)},
@@ -27,7 +75,7 @@ def format_report(report: dict[str, Any], beside: dict[str, dict[str, Any]] | No
     alignment = "scale aligned by the median" if report["median_aligned"] else "no scale alignment"
     return "\n".join(
         [
-            f"Model: {report['model']} at size {report['size']}, {report['parameters']:,} parameters, "
+            f"Model: {report['model']} at size {report.get('size', 'medium')}, {report['parameters']:,} parameters, "
             f"{report['gmac']:.3g} GMAC, trained on {report['trained_on']}",
             f"Data: {report['data']}, {report['frames_scored']} frames scored, {report['frames_skipped']} skipped "
             f"({len(report['unreadable_frames'])} unreadable, {report['frames_missing']} missing, "
@@ -39,7 +87,7 @@ def format_report(report: dict[str, Any], beside: dict[str, dict[str, Any]] | No
             score_table(rows),
             "",
             tabulate(bands, ["distance", "labels", "AbsRel", "RMSE"], floatfmt=".3f"),
-            *([f"\n{_stated_error(report['relative_error'])}"] if report["relative_error"] else []),
+            *([f"\n{_stated_error(report['relative_error'])}"] if report.get("relative_error") else []),
             *(f"\n{note}" for note in report["notes"]),
         ]
     )

@@ -4,9 +4,9 @@ import itertools
 import logging
 import math
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, cast
 
 import cv2
 import numpy as np
@@ -14,15 +14,16 @@ from tqdm import tqdm
 
 from ld_keras.data.checks import RangeTally
 from ld_keras.data.sample import Dataset, Frame, Sample, name_hash
-from ld_keras.data.splitting import recording_of
+from ld_keras.data.splitting import MAX_VAL_FRAMES, recording_of, spread
 from ld_keras.evaluation.metrics import HEADINGS, averaged, depth_metrics
 from ld_keras.evaluation.protocols import MIN_DEPTH_M, PROTOCOLS
+from ld_keras.evaluation.report import Report
 from ld_keras.evaluation.stated_error import ErrorTally
 from ld_keras.model_file import TrainedModel
 from pi_runtime import InputError
-from pi_runtime.decoding import Decoder
-from pi_runtime.description import Description
-from pi_runtime.shapes import Size
+from pi_runtime.estimator import DepthModel
+from pi_runtime.geometry.shapes import Size
+from pi_runtime.inference.description import Description
 
 logger = logging.getLogger(__name__)
 
@@ -30,49 +31,23 @@ REPORT_FORMAT_VERSION = 1
 _BAND_EDGES_M = (0, 1, 2, 5, 10, 20, 40, 80, math.inf)
 
 
-class Prediction(NamedTuple):
-    metres: np.ndarray
-    relative_error: np.ndarray | None
-
-
-class Predictor:
-    """Depth for every pixel of a sample: unmasked, and extended past the view's edges."""
-
-    def __init__(self, model: TrainedModel, flip: bool = False, size: Size = "medium") -> None:
-        self._network, self._flip = model.network, flip
-        self.decoder = lru_cache(maxsize=8)(partial(Decoder, model.description, size=size))
-
-    def __call__(self, sample: Sample) -> Prediction:
-        decoder = self.decoder(sample.camera)
-        pixels = decoder.view.fit(sample.rgb)
-        outputs = [self._network(pixels)]
-        if self._flip:
-            outputs.append(self._network(np.ascontiguousarray(pixels[:, ::-1])).mirrored())
-        metres = [decoder.extended_metres(each.encoded) for each in outputs]
-        errors = [decoder.extended_error(each.log_spread) for each in outputs if each.log_spread is not None]
-        return Prediction(
-            decoder.enlarge(np.mean(metres, axis=0)), decoder.enlarge(np.mean(errors, axis=0)) if errors else None
-        )
-
-
-def evaluate(
+def score(
     model: TrainedModel,
     dataset: Dataset,
     protocol: str | None = None,
     flip: bool = False,
     align: bool = False,
     range_m: float | None = None,
-    size: Size = "medium",
+    size: Size | None = None,
     observe: Callable[[np.ndarray], None] | None = None,
-) -> dict[str, Any]:
+) -> Report:
     """The report on `dataset.val`. Metrics are taken per image and averaged; the distance bands pool pixels.
 
     `range_m` stands in for the model's range under a protocol that has none, so that two models can be compared.
     `observe` is given each frame's predicted metres at its scored pixels.
     """
     name, description = protocol or dataset.protocol, model.description
-    size = description.size_for(size)
-    rules, predict = PROTOCOLS[name], Predictor(model, flip, size)
+    rules, scored = PROTOCOLS[name], DepthModel(model.network, description, size or model.size, flip)
     max_depth_m = rules.max_depth_m or range_m or description.depth_range_m[1]
     scores, baseline, unreadable = [], [], list[str]()
     tally, errors = RangeTally(max_depth_m), ErrorTally()
@@ -81,7 +56,8 @@ def evaluate(
         tally.add(frame, sample.depth_m[sample.depth_m > 0])
         if not (mask := rules.scored(sample.depth_m, max_depth_m)).any():
             continue
-        metres, relative_error = predict(sample)
+        depth = scored.infer(sample.rgb, sample.camera)
+        (metres, relative_error), decoder = depth.extended(), depth.decoder
         labels, predicted = sample.depth_m[mask], metres[mask]
         if not np.isfinite(predicted).all():
             raise InputError(f"{frame.name}: the model's output is not finite")
@@ -96,19 +72,18 @@ def evaluate(
             errors.add(relative_error[mask], np.abs(predicted - labels) / labels)
         if observe:
             observe(predicted)
-        decoder = predict.decoder(sample.camera)
         outside_view += int((decoder.enlarge(decoder.in_view.astype(np.float32))[mask] < 0.5).sum())
     tally.check()
     if not scores:
         raise InputError(f"{dataset.name}: none of its {len(dataset.val)} validation frames has a label to score")
-    return {
+    report = {
         "format_version": REPORT_FORMAT_VERSION,
         **averaged(scores),
         "mean_depth_baseline": averaged(baseline),
         "by_distance": _band_rows(bands, max_depth_m),
         "relative_error": errors.report(),
         "model": description.model,
-        "size": size,
+        "size": scored.size,
         "precision": description.precision,
         "parameters": description.parameters,
         "gmac": description.gmac_at((decoder.view.network.height, decoder.view.network.width)),
@@ -126,6 +101,23 @@ def evaluate(
         "labels_outside_view": outside_view / bands[0].sum(),
         "notes": [*dataset.notes, *_leak_notes(dataset, description)],
     }
+    return cast(Report, report)
+
+
+def frames_to_score(dataset: Dataset, description: Description, all_frames: bool) -> Dataset:
+    """The data set, with as `val` the frames on which it is fair to score this model."""
+    if all_frames or dataset.is_test_set:
+        frames = dataset.frames if all_frames else unseen(dataset.frames, description)
+        return replace(dataset, train=[], val=frames or dataset.frames)
+    # We made the split, and the model trained on another.
+    if (
+        dataset.held_out is not None
+        and leaked(dataset, description)
+        and (frames := unseen(dataset.frames, description))
+    ):
+        notes = (*dataset.notes, "Only recordings that this model has not trained on are scored.")
+        return replace(dataset, val=spread(frames, MAX_VAL_FRAMES), notes=notes)
+    return dataset
 
 
 def unseen(frames: Sequence[Frame], description: Description) -> list[Frame]:
@@ -150,7 +142,7 @@ def _leak_notes(dataset: Dataset, description: Description) -> list[str]:
     return [f"{count} scored frames are of recordings named like ones that the model trained on."] * bool(count)
 
 
-def score_summary(report: dict[str, Any]) -> dict[str, Any]:
+def score_summary(report: Mapping[str, Any]) -> dict[str, Any]:
     """The part of a report that a model file carries."""
     return {key: report[key] for key in ("data", "protocol", "frames_scored", *HEADINGS)}
 

@@ -7,7 +7,7 @@ import keras
 import numpy as np
 from keras import layers, ops
 
-from ld_keras.models.blocks import batch_norm, bn_relu, doubled, scaled
+from ld_keras.models.graph.blocks import batch_norm, bn_relu, doubled, scaled
 
 # Channels at strides 16, 8, 4, 2 and 1. The last is the penultimate map's, which the mixers fuse.
 FULL = (512, 256, 128, 64, 32)

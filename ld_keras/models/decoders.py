@@ -3,8 +3,8 @@
 import keras
 from keras import layers
 
-from ld_keras.models.blocks import conv_bn, doubled, resized, scaled
-from ld_keras.models.mobilenet_v4 import Bottleneck, bottleneck
+from ld_keras.models.encoders.mobilenet_v4 import Bottleneck, bottleneck
+from ld_keras.models.graph.blocks import conv_bn, doubled, resized, scaled
 
 _SEPARABLE_CHANNELS = {32: 128, 16: 96, 8: 48, 4: 24}
 _PROJECTED_CHANNELS = {2: 16, 4: 32, 8: 64}

@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 
 import keras
-import numpy as np
 from keras import layers
 
-from ld_keras.models.blocks import resized
-from ld_keras.models.frozen import freeze
-from ld_keras.models.head import ENCODED, depth_head
+from ld_keras.models.graph.blocks import resized
+from ld_keras.models.graph.frozen import freeze
+from ld_keras.models.head import ENCODED, depth_head, passing_head
 from ld_keras.models.mixers import MIXERS
 
 ENSEMBLE = "ensemble"
@@ -25,7 +24,7 @@ def build_ensemble(
     parts = [_as_part(member, f"member{rank:02d}", input_size) for rank, member in enumerate(members)]
     features, depths = zip(*(freeze(part, rgb) for part in parts), strict=True)
     if mixer == "average":
-        return _averaging(rgb, _at_one_size(depths))
+        return passing_head(rgb, keras.ops.log(layers.Average(dtype="float32")(_at_one_size(depths))), ENSEMBLE)
     channels = max(x.shape[-1] for x in features)
     if fuse == "depths":
         maps = [x * (1 / max_depth_m) for x in _at_one_size(depths)]
@@ -39,16 +38,6 @@ def _as_part(member: keras.Model, name: str, input_size: tuple[int, int]) -> ker
     opened = keras.Model(member.input, [member.get_layer(ENCODED).input, member.outputs[0]], name=member.name)
     rgb = keras.Input((*input_size, 3))
     return keras.Model(rgb, opened(resized(rgb, member.input_shape[1:3])), name=name)
-
-
-def _averaging(rgb: keras.KerasTensor, depths: list[keras.KerasTensor]) -> keras.Model:
-    log_mean = keras.ops.log(layers.Average(dtype="float32")(depths))
-    model = keras.Model(rgb, depth_head(log_mean, "log_depth", 0), name=ENSEMBLE)
-    # The head only passes its input on. Export needs a last convolution, whose bias takes up int8's constant error.
-    head = model.get_layer(ENCODED)
-    head.kernel.assign(np.pad([[1.0]], 1)[..., None, None])
-    head.trainable = False
-    return model
 
 
 def _at_one_size(maps: Sequence[keras.KerasTensor]) -> list[keras.KerasTensor]:

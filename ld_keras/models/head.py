@@ -3,9 +3,10 @@
 import math
 
 import keras
+import numpy as np
 from keras import layers
 
-from pi_runtime.description import Encoding
+from pi_runtime.inference.description import Encoding
 
 ENCODED, LOG_SPREAD = "encoded", "log_spread"
 _SHARE = "share_of_range"
@@ -25,6 +26,15 @@ def depth_and_spread_head(
     start = keras.initializers.Constant(math.log(_UNTRAINED_SPREAD))
     spread = layers.Conv2D(1, 1, bias_initializer=start, name=LOG_SPREAD, dtype="float32")
     return [_metres(encoded, encoding, max_depth_m), spread(features)]
+
+
+def passing_head(rgb: keras.KerasTensor, log_depth: keras.KerasTensor, name: str) -> keras.Model:
+    """It only passes log depth on. Export needs a last convolution, whose bias takes up int8's constant error."""
+    model = keras.Model(rgb, depth_head(log_depth, "log_depth", 0), name=name)
+    head = model.get_layer(ENCODED)
+    head.kernel.assign(np.pad([[1.0]], 1)[..., None, None])
+    head.trainable = False
+    return model
 
 
 def _metres(encoded: keras.KerasTensor, encoding: Encoding, max_depth_m: float) -> keras.KerasTensor:

@@ -8,12 +8,13 @@ from typing import Literal
 
 import keras
 
-from ld_keras.models import bts, decoders, encoders
-from ld_keras.models.frozen import freeze
+from ld_keras.models import bts, decoders
+from ld_keras.models.encoders import catalogue as encoders
+from ld_keras.models.graph.frozen import freeze
 from ld_keras.models.head import depth_and_spread_head, depth_head
 from pi_runtime import InputError
-from pi_runtime.description import Encoding
-from pi_runtime.shapes import STRIDE
+from pi_runtime.geometry.shapes import STRIDE
+from pi_runtime.inference.description import Encoding
 
 
 @dataclass(frozen=True)
@@ -37,13 +38,13 @@ MODELS = {
     "lightdepth": Architecture(encoders.DENSENET_169, decoders.dense_depth, "sigmoid"),
     "lightdepth-densenet121": Architecture(encoders.DENSENET_121, decoders.dense_depth, "sigmoid"),
     "lightdepth-efficientnet-b5": Architecture(encoders.efficientnet_b5, decoders.dense_depth, "sigmoid"),
-    "bts-resnet101": Architecture(partial(encoders.resnet, 101), _BTS, "sigmoid"),
+    "bts-resnet101": Architecture(encoders.RESNET_101, _BTS, "sigmoid"),
     "bts-resnext101": Architecture(encoders.RESNEXT_101, _BTS, "sigmoid"),
     "bts-densenet161": Architecture(encoders.DENSENET_161, _BTS, "sigmoid"),
     "bts-r50-vit": Architecture(encoders.R50_VIT_BASE, _BTS, "sigmoid", "Transformer"),
     "bts-conformer": Architecture(encoders.CONFORMER_B, _BTS, "sigmoid", "Transformer"),
     "bts-volo": Architecture(encoders.VOLO_D3, _BTS, "sigmoid", "Transformer"),
-    "bts-resnet18": Architecture(partial(encoders.resnet, 18), _NARROW_BTS, "sigmoid"),
+    "bts-resnet18": Architecture(encoders.RESNET_18, _NARROW_BTS, "sigmoid"),
     "bts-mobilenet": Architecture(encoders.MOBILENET_V4, _NARROW_BTS, "sigmoid"),
     "bts-vit-tiny": Architecture(encoders.VIT_TINY, _NARROW_BTS, "sigmoid", "Transformer"),
     **{
@@ -51,12 +52,15 @@ MODELS = {
         for name, size in (("teacher", "small"), ("teacher-base", "base"), ("teacher-large", "large"))
     },
 }
+BUILT_IN = frozenset(MODELS)
 
 
 def architecture(name: str, pretrained: bool | Path = False, width: float = 1.0) -> Architecture:
     """The table's entry, if it can be built so."""
     if name not in MODELS:
-        raise InputError(f"model must be one of {', '.join(MODELS)}, not {name!r}")
+        raise InputError(
+            f"model must be one of {', '.join(MODELS)}, or be registered by one of the recipe's plugins, not {name!r}"
+        )
     if pretrained and width != 1:
         raise InputError(f"pretrained weights exist only at width 1, not {width}; set pretrained=false")
     if pretrained is True and isinstance(encoder := MODELS[name].encoder, encoders.Ported) and not encoder.repository:
@@ -83,5 +87,7 @@ def build(
     if len(input_size) != 2 or any(side < STRIDE or side % STRIDE for side in input_size):
         raise InputError(f"input_size must be a height and a width that are multiples of {STRIDE}, not {input_size}")
     rgb, encoder = keras.Input((*input_size, 3), name="rgb"), parts.encoder(input_size, pretrained, width)
-    levels = freeze(encoder, rgb) if parts.frozen_encoder else decoders.pyramid(encoder(rgb), input_size, width)
+    levels = freeze(encoder, rgb) if parts.frozen_encoder else keras.tree.flatten(encoder(rgb))
+    if len(levels) > 1 and not parts.frozen_encoder:
+        levels = decoders.pyramid(levels, input_size, width)
     return keras.Model(rgb, parts.head(parts.decoder(levels, width), parts.encoding, max_depth_m), name=name)

@@ -3,28 +3,32 @@
 import statistics
 from dataclasses import astuple, replace
 
+import keras
 import numpy as np
 
 from ld_keras import models
 from ld_keras.data.sample import Dataset, name_hash
 from ld_keras.data.survey import Survey
 from ld_keras.evaluation.protocols import MIN_DEPTH_M
-from ld_keras.training.networks import Start
-from ld_keras.training.recipe import Recipe
-from pi_runtime.camera import ray_angles_deg
-from pi_runtime.description import Description, TrustedRegion
+from ld_keras.recipes.schema import Recipe
+from ld_keras.recipes.shapes import framings
+from pi_runtime.geometry.camera import ray_angles_deg
+from pi_runtime.inference.description import Description, TrustedRegion
 
 _THEN = ", then "
 _NEAR_THE_EDGE_DEG = 6  # A depth camera's labels often lack a border about this wide.
 
 
-def describe(recipe: Recipe, dataset: Dataset, facts: Survey, start: Start) -> Description:
-    views = sorted((recipe.framing.whole_view(camera) for camera in facts.cameras), key=lambda view: view.fx)
-    focals = [framing.whole_view(camera).fx for framing in recipe.framings for camera in facts.cameras]
+def describe(
+    recipe: Recipe, dataset: Dataset, facts: Survey, model: keras.Model, ancestor: Description | None = None
+) -> Description:
+    shapes = framings(recipe)
+    views = sorted((shapes[0].whole_view(camera) for camera in facts.cameras), key=lambda view: view.fx)
+    focals = [framing.whole_view(camera).fx for framing in shapes for camera in facts.cameras]
     own = Description(
-        model=start.keeper.name,
+        model=model.name,
         width=recipe.width,
-        encoding=models.encoding_of(start.keeper),
+        encoding=models.encoding_of(model),
         depth_range_m=(MIN_DEPTH_M, recipe.max_depth_m),
         reference=views[len(views) // 2],
         focal_range_px=(min(focals), max(focals) * recipe.zoom),
@@ -32,11 +36,11 @@ def describe(recipe: Recipe, dataset: Dataset, facts: Survey, start: Start) -> D
         trusted=facts.trusted,
         training_data=dataset.name,
         training_recordings=tuple(sorted({name_hash(frame.recording) for frame in dataset.train})),
-        parameters=models.parameter_count(start.keeper),
-        gmac=models.gmac(start.keeper),
-        other_sizes=tuple(framing.input_size for framing in recipe.framings[1:]),
+        parameters=models.parameter_count(model),
+        gmac=models.gmac(model),
+        other_sizes=tuple(framing.input_size for framing in shapes[1:]),
     )
-    return _descended(own, start.ancestor, facts) if start.ancestor else own
+    return _descended(own, ancestor, facts) if ancestor else own
 
 
 def _descended(own: Description, ancestor: Description, facts: Survey) -> Description:

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from pi_runtime import InputError
-from pi_runtime.network import all_cores
+from pi_runtime.inference.network import all_cores
 
 logger = logging.getLogger(__name__)
 

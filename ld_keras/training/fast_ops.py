@@ -11,11 +11,16 @@ from ld_keras.models import batch_norms, calls_replaced, learning_layers
 
 @contextmanager
 def fast_ops(model: keras.Model) -> Iterator[None]:
-    norms = [norm for norm in batch_norms(model) if not norm.synchronized]  # The fused op sees only its own device.
+    norms = filter(_can_be_fused, batch_norms(model))
     wide = filter(_is_plain_5x5, learning_layers(model, keras.layers.DepthwiseConv2D))
     calls: dict[keras.Layer, Callable] = dict.fromkeys(norms, _normalised) | dict.fromkeys(wide, _convolved)
     with calls_replaced(calls):
         yield
+
+
+def _can_be_fused(norm: keras.layers.BatchNormalization) -> bool:
+    """The fused op sees only its own device, and takes only maps, with channels last and all four weights."""
+    return not norm.synchronized and len(norm.weights) == norm.input_spec.ndim == 4 and norm.axis in (-1, 3)
 
 
 def _normalised(norm: keras.layers.BatchNormalization, x: tf.Tensor, training: bool, **_: object) -> tf.Tensor:
@@ -36,7 +41,13 @@ def _normalised(norm: keras.layers.BatchNormalization, x: tf.Tensor, training: b
 
 def _is_plain_5x5(layer: keras.layers.DepthwiseConv2D) -> bool:
     padded_evenly = layer.padding == "valid" or layer.strides == (1, 1)
-    return layer.kernel_size == (5, 5) and layer.dilation_rate == (1, 1) and padded_evenly and not layer.use_bias
+    return (
+        layer.kernel_size == (5, 5)
+        and layer.dilation_rate == (1, 1)
+        and padded_evenly
+        and not layer.use_bias
+        and layer.activation is keras.activations.linear
+    )
 
 
 def _convolved(layer: keras.layers.DepthwiseConv2D, x: tf.Tensor) -> tf.Tensor:

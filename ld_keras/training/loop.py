@@ -14,8 +14,9 @@ from tqdm import tqdm
 from tqdm.contrib.logging import logging_redirect_tqdm
 
 from ld_keras.curriculum import CurriculumCallback
-from ld_keras.training.checkpoint import State
-from ld_keras.training.recipe import Recipe
+from ld_keras.recipes.schema import Recipe
+from ld_keras.run.checkpoint import State
+from ld_keras.training.schedule import rate_at
 from ld_keras.training.step import Stepper
 from pi_runtime import InputError
 
@@ -36,13 +37,13 @@ class Recorder(Protocol):
 def fit(
     recipe: Recipe,
     take_step: Stepper,
-    course: CurriculumCallback,
+    curriculum: CurriculumCallback,
     batches: Iterable,
     state: State,
     recorder: Recorder | None,
 ) -> None:
     """Train from `state.step` to the recipe's last. Ctrl-C and SIGTERM save, then raise KeyboardInterrupt."""
-    course.on_train_begin()
+    curriculum.on_train_begin()
     bad_in_a_row, began = 0, time.monotonic() - state.seconds
     with _stop_requests() as stop_requested, _progress_bar(recipe, state, hidden=recorder is None) as show:
         for step, batch in enumerate(batches, start=state.step + 1):
@@ -50,11 +51,11 @@ def fit(
             row = {
                 "step": step,
                 "loss": loss,
-                "learning_rate": recipe.rate_at(step - 1),
-                "syllabus": course.pacer.progress.lesson,
-                "label_window": course.pacer.lesson.syllabus.window,
+                "learning_rate": rate_at(recipe, step - 1),
+                "syllabus": curriculum.pacer.progress.lesson,
+                "label_window": curriculum.pacer.lesson.syllabus.window,
             }
-            course.advance(loss)
+            curriculum.advance(loss)
 
             bad_in_a_row = 0 if math.isfinite(loss) else bad_in_a_row + 1
             if bad_in_a_row:
@@ -71,13 +72,13 @@ def fit(
                     row |= recorder.validate()
                 recorder.log(row)
                 if (stop or step % recipe.checkpoint_every == 0 or step == recipe.steps) and not bad_in_a_row:
-                    state.curriculum, state.seconds = asdict(course.pacer.progress), time.monotonic() - began
+                    state.curriculum, state.seconds = asdict(curriculum.pacer.progress), time.monotonic() - began
                     recorder.save(state)
-            show(f"loss {loss:.3f}, syllabus {course}")
+            show(f"loss {loss:.3f}, syllabus {curriculum}")
             if stop:
                 logger.info("Stopped at step %d. The same command continues from the last checkpoint.", step)
                 raise KeyboardInterrupt
-    course.on_train_end()
+    curriculum.on_train_end()
 
 
 @contextmanager

@@ -7,15 +7,16 @@ from typing import NamedTuple, TypeAlias
 import keras
 import tensorflow as tf
 
-from ld_keras.models.encoders import ENCODER
-from ld_keras.models.frozen import frozen_parts
-from ld_keras.models.surgery import variable_names
+from ld_keras.models.encoders.catalogue import ENCODER
+from ld_keras.models.graph.frozen import after_frozen_parts, frozen_parts
+from ld_keras.models.graph.surgery import variable_names
+from ld_keras.recipes.schema import Recipe
+from ld_keras.run.checkpoint import Stored
 from ld_keras.training.adamw import AdamW
-from ld_keras.training.checkpoint import Stored
 from ld_keras.training.devices import Devices
 from ld_keras.training.fast_ops import fast_ops
 from ld_keras.training.losses import LOSSES, gradient_mismatch, spread_likelihood
-from ld_keras.training.recipe import Recipe
+from ld_keras.training.schedule import norms_fixed_at, rate_at
 
 # float16 gradients underflow unless the loss is scaled up. The scale halves at each overflow, and doubles this often.
 _FIRST_LOSS_SCALE = 2.0**12
@@ -38,9 +39,10 @@ class Stepper:
     """
 
     def __init__(
-        self, model: keras.Model, recipe: Recipe, devices: Devices, teach: Callable[[tf.Tensor], tf.Tensor]
+        self, model: keras.Model, recipe: Recipe, devices: Devices, dilate: Callable[[tf.Tensor], tf.Tensor]
     ) -> None:
-        self._model, self._recipe, self._strategy, self._teach = model, recipe, devices.strategy, teach
+        model = after_frozen_parts(model) if recipe.cached_views else model  # Its batches then hold their outputs.
+        self._model, self._recipe, self._strategy, self._dilate = model, recipe, devices.strategy, dilate
         encoder = {id(weight) for layer in model.layers if layer.name == ENCODER for weight in layer.weights}
         in_encoder = [id(weight) in encoder for weight in model.trainable_variables]
         shares = [recipe.encoder_rate if inside else 1 for inside in in_encoder]
@@ -71,12 +73,12 @@ class Stepper:
         ]
 
     def __call__(self, step: int, batch: Batch, stop: bool = False) -> Outcome:
-        fixed_norms = self._recipe.norms_fixed_at(step)  # A Python flag, so each value has its own graph.
+        fixed_norms = norms_fixed_at(self._recipe, step)  # A Python flag, so each value has its own graph.
         summary, gradient, statistics_before = self._gradient(batch, tf.constant(float(stop)), fixed_norms)
         loss, stops, gradient_size = summary.numpy().tolist()
         finite = math.isfinite(loss + gradient_size)
         if finite:
-            self._apply(gradient, tf.constant(self._recipe.rate_at(step)))
+            self._apply(gradient, tf.constant(rate_at(self._recipe, step)))
         else:
             for variable, value in zip(self._statistics, statistics_before, strict=True):
                 variable.assign(value)
@@ -94,13 +96,13 @@ class Stepper:
     def _replica_gradient(
         self, inputs: Inputs, labels: tf.Tensor, stop: tf.Tensor, fixed_norms: bool
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        taught = self._teach(labels)
+        dilated = self._dilate(labels)
         scale = self._loss_scale.value if self._scales_loss else 1.0
         with tf.GradientTape() as tape:
             predicted, *log_spread = tf.nest.flatten(self._model(inputs, training=not fixed_norms))
-            each = LOSSES[self._recipe.loss](taught, predicted)
+            each = LOSSES[self._recipe.loss](dilated, predicted)
             if self._recipe.gradient_loss:
-                each += self._recipe.gradient_loss * gradient_mismatch(taught, predicted)
+                each += self._recipe.gradient_loss * gradient_mismatch(dilated, predicted)
             # Only depth's loss is reported: the curriculum's rules need one that is positive.
             loss = tf.reduce_sum(each) / self._recipe.batch_size
             if log_spread:  # The error to state is that against the true labels, whatever the syllabus.

@@ -11,19 +11,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TextIO
 
-from pi_runtime import board
 from pi_runtime.bench.measure import STAGES, Plan, measure
 from pi_runtime.bench.results import Run, format_runs, svg_path, write_plot, write_runs
-from pi_runtime.calibration import add_camera_options, as_lens, camera_from_options
-from pi_runtime.camera import Camera, check_frame_size
-from pi_runtime.energy.meters import MeterError, choose_meter
-from pi_runtime.energy.trace import MIN_WINDOW_S
 from pi_runtime.errors import command_line, positive
 from pi_runtime.estimator import DepthEstimator
 from pi_runtime.files import check_report_path, written_whole
-from pi_runtime.locate import find_model
-from pi_runtime.network import read_model
-from pi_runtime.shapes import SIZES
+from pi_runtime.geometry.calibration import add_camera_options, as_lens, camera_from_options
+from pi_runtime.geometry.camera import Camera, check_frame_size
+from pi_runtime.geometry.shapes import SIZES
+from pi_runtime.hardware import board
+from pi_runtime.hardware.meters import MeterError, choose_meter
+from pi_runtime.hardware.trace import MIN_WINDOW_S
+from pi_runtime.inference.locate import find_export
+from pi_runtime.inference.network import read_model
 
 logger = logging.getLogger("pi_runtime.bench")
 
@@ -72,7 +72,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _bench(options: argparse.Namespace) -> None:
-    models = [find_model(model) for model in options.models or [None]]
+    models = [find_export(model) for model in options.models or [None]]
     given = camera_from_options(options)
     width, height = 640, round(640 * given.height / given.width) if isinstance(given, Camera) else 480
     width, height = next((size for size in options.size[::-1] if size not in SIZES), (width, height))

@@ -13,13 +13,14 @@ from typing import Any
 import cv2
 import numpy as np
 
-from pi_runtime import board
 from pi_runtime.bench.poller import Poller, period_beside
-from pi_runtime.camera import Camera
-from pi_runtime.energy.meters import Meter, MeterError
-from pi_runtime.energy.trace import PowerTrace, Span, energy_report, measured_energy
-from pi_runtime.estimator import Depth, DepthEstimator
-from pi_runtime.pacing import Pacer
+from pi_runtime.estimator import DepthEstimator
+from pi_runtime.geometry.camera import Camera
+from pi_runtime.hardware import board
+from pi_runtime.hardware.meters import Meter, MeterError
+from pi_runtime.hardware.trace import PowerTrace, Span, energy_report, measured_energy
+from pi_runtime.live.pacing import Pacer
+from pi_runtime.results.depth import Depth
 
 logger = logging.getLogger(__name__)
 
@@ -46,7 +47,8 @@ class Plan:
 def timed_frame(estimator: DepthEstimator, rgb: np.ndarray, camera: Camera) -> tuple[float, float, float]:
     """Milliseconds for each stage of a whole frame: from full-size RGB to full-size metres."""
     start = time.perf_counter()
-    decoder = estimator.prepare(rgb, camera)
+    decoder = estimator.decoder(camera)
+    estimator.network.feed(decoder.view.fit(rgb))
     prepared = time.perf_counter()
     estimator.network.invoke()
     inferred = time.perf_counter()
@@ -134,7 +136,7 @@ def _slack(plan: Plan, busy_s: float) -> float:
 
 def _describe(estimator: DepthEstimator, camera: Camera) -> dict[str, Any]:
     description, network = estimator.description, estimator.network
-    partitions, outside = network.delegation()
+    partitions, outside = network.delegation() or (None, None)
     with estimator.path.open("rb") as file:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     return {
@@ -152,7 +154,7 @@ def _describe(estimator: DepthEstimator, camera: Camera) -> dict[str, Any]:
         "machine": board.describe_machine(),
         "interpreter": f"{network.interpreter_name} {importlib.metadata.version(network.interpreter_name)}",
         "xnnpack_partitions": partitions,
-        "ops_outside_xnnpack": len(outside),
+        "ops_outside_xnnpack": None if outside is None else len(outside),
         "threads": network.threads,
         "frame": {"width": camera.width, "height": camera.height, "undistorted": bool(camera.distortion)},
     }

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from typing import Generic, Self, TypeVar
 
-from pi_runtime.energy.meters import MeterError
+from pi_runtime.hardware.meters import MeterError
 
 Reading = TypeVar("Reading")
 _GOLDEN = (5**0.5 - 1) / 2

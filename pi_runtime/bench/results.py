@@ -8,7 +8,7 @@ from tabulate import tabulate
 
 from pi_runtime.bench.measure import FORMAT_VERSION
 from pi_runtime.errors import InputError
-from pi_runtime.files import read_text, write_json, written_whole
+from pi_runtime.files import check_version, read_text, write_json, written_whole
 
 Run = dict[str, Any]
 
@@ -27,13 +27,12 @@ def read_runs(path: Path) -> list[Run]:
     text = read_text(path, _MAX_REPORT_BYTES)
     try:
         content = json.loads(text)
-        newer, runs = content["format_version"] > FORMAT_VERSION, content.get("runs", [content])
-        if not newer:
-            format_runs(runs)
+        check_version(content["format_version"], FORMAT_VERSION, path, "report")
+        format_runs(runs := content.get("runs", [content]))
+    except InputError:
+        raise
     except (ValueError, KeyError, TypeError, IndexError, AttributeError, RecursionError):
         raise InputError(f"{path}: not a report from pi_runtime.bench, or damaged") from None
-    if newer:
-        raise InputError(f"{path}: its format is newer than this ld-keras reads; upgrade it")
     return runs
 
 
@@ -79,11 +78,13 @@ def _details(number: int, run: Run) -> str:
     model, machine, frame, memory = run["model"], run["machine"], run["frame"], run["peak_memory_mb"]
     size = f"{frame['width']}x{frame['height']}{', undistorted' * frame['undistorted']}"
     paced = f", paced to {run['target_fps']:g} fps" if run["target_fps"] else ""
+    partitions, outside = (
+        "unknown" if run[key] is None else run[key] for key in ("xnnpack_partitions", "ops_outside_xnnpack")
+    )
     lines = {
         "model": f"{model['file']} (sha256 {model['sha256'][:12]}, trained on {model['trained_on']})",
         "machine": f"{machine['board'] or machine['processor']}; {machine['os']}",
-        "runtime": f"{run['interpreter']}; XNNPACK partitions: {run['xnnpack_partitions']}, "
-        f"ops outside: {run['ops_outside_xnnpack']}",
+        "runtime": f"{run['interpreter']}; XNNPACK partitions: {partitions}, ops outside: {outside}",
         "frames": f"{run['frames']} of {size}{paced}",
         "stages": ", ".join(f"{stage} {time_ms:.2f} ms" for stage, time_ms in run["stages_ms"].items()),
         "memory": "could not be read" if memory is None else f"{memory:.0f} MB at its peak",

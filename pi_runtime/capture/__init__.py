@@ -1,1 +1,1 @@
-"""Frames from videos and cameras."""
+"""Frames from pictures, videos and cameras."""

@@ -3,9 +3,9 @@
 import logging
 from typing import Any
 
-from pi_runtime.calibration import CAMERA_MODULES, Lens, as_lens
-from pi_runtime.camera import Camera
-from pi_runtime.capture.live import CameraError, Capture
+from pi_runtime.capture.source import CameraError, Capture
+from pi_runtime.geometry.calibration import CAMERA_MODULES, Lens, as_lens
+from pi_runtime.geometry.camera import Camera
 
 logger = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ import time
 
 import cv2
 
-from pi_runtime.calibration import FocalLength, Lens, as_lens
-from pi_runtime.camera import Camera
-from pi_runtime.capture.live import CameraError, Capture
+from pi_runtime.capture.source import CameraError, Capture
+from pi_runtime.geometry.calibration import FocalLength, Lens, as_lens
+from pi_runtime.geometry.camera import Camera
 
 logger = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import av
 import numpy as np
 
-from pi_runtime.camera import check_frame_size
 from pi_runtime.errors import InputError
+from pi_runtime.geometry.camera import check_frame_size
 
 _RAW_STREAM_FPS = 30  # A bare .h264 or .mjpg has no times. This is what rpicam-vid records at.
 # Containers round their lengths, and some estimate them.
@@ -98,12 +98,12 @@ def _as_shown(frame: av.VideoFrame, pixel_aspect: Fraction | None) -> np.ndarray
 
 @contextmanager
 def video_writer(path: Path) -> Iterator[Callable[[np.ndarray, float], None]]:
-    """Gives a function of a BGR picture and its time in seconds. The file is made at its first call."""
+    """Gives a function of an RGB picture and its time in seconds. The file is made at its first call."""
     with ExitStack() as stack:
         container: av.container.OutputContainer | None = None
         first_s, last_tick = 0.0, -1
 
-        def write(bgr: np.ndarray, time_s: float) -> None:
+        def write(rgb: np.ndarray, time_s: float) -> None:
             nonlocal container, first_s, last_tick
             if container is None:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -112,9 +112,9 @@ def video_writer(path: Path) -> Iterator[Callable[[np.ndarray, float], None]]:
                     time_s,
                 )
                 stream = container.add_stream("mpeg4", options={"qmin": "3", "qmax": "3"})
-                stream.height, stream.width, stream.codec_context.time_base = *bgr.shape[:2], _TICK
+                stream.height, stream.width, stream.codec_context.time_base = *rgb.shape[:2], _TICK
                 stack.callback(lambda: container.mux(stream.encode(None)))
-            frame = av.VideoFrame.from_ndarray(bgr, "bgr24")
+            frame = av.VideoFrame.from_ndarray(rgb, "rgb24")
             frame.pts = last_tick = max(last_tick + 1, round((time_s - first_s) / _TICK))
             frame.time_base = _TICK
             container.mux(container.streams.video[0].encode(frame))

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ld_keras.data.render import render
-from ld_keras.data.room import random_room
-from ld_keras.data.simulator import SimulatedFrame
-from pi_runtime import Camera, Mount, predict
+from ld_keras.data.simulator.render import render
+from ld_keras.data.simulator.room import random_room
+from ld_keras.data.simulator.streets import SimulatedFrame
+from pi_runtime import Camera, Mount
+from pi_runtime.predict import __main__ as predict
 from tests.support import ROOT, save
 
 pytestmark = pytest.mark.arm

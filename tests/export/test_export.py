@@ -8,23 +8,25 @@ import numpy as np
 import pytest
 
 from export import release
-from export.__main__ import main
 from export.convert import convert
 from export.equalise import equalise
 from export.outputs import with_whole_range, without_bias
 from export.rounding import round_kernels
 from ld_keras import cli
 from ld_keras.data.sample import Dataset
-from ld_keras.data.simulator import SimulatedFrame, simulated_streets
-from ld_keras.evaluation.scoring import Predictor
+from ld_keras.data.simulator.streets import SimulatedFrame, simulated_streets
 from ld_keras.model_file import append_description, load_keras, open_model, read_mean_depth
 from pi_runtime import Camera, DepthEstimator
-from pi_runtime.decoding import Decoder
-from pi_runtime.description import read_description
-from pi_runtime.network import Network
+from pi_runtime.inference.decoding import Decoder
+from pi_runtime.inference.description import read_description
+from pi_runtime.inference.network import Network
 from tests.support import FIXTURES, photo, save
 
 STORED = FIXTURES / "format1"
+
+
+def main(arguments):
+    cli.main(["export", *arguments])
 
 
 @pytest.fixture
@@ -53,8 +55,8 @@ def test_the_latest_run_becomes_one_described_int8_partition(run, capsys):
 def test_keras_the_float_file_scoring_and_the_runtime_give_the_same_metres(run, precision, tolerance):
     main([str(run), "--precision", precision])
     sample, path = SimulatedFrame(77).load(), run / f"model-{precision}.tflite"
-    scored = Predictor(open_model(path))(sample).metres
-    np.testing.assert_allclose(scored, Predictor(open_model(run))(sample).metres, rtol=tolerance)
+    scored = open_model(path).infer(sample.rgb, sample.camera).extended()[0]
+    np.testing.assert_allclose(scored, open_model(run).infer(sample.rgb, sample.camera).extended()[0], rtol=tolerance)
     metres = DepthEstimator(path).predict(sample.rgb, sample.camera).metres
     np.testing.assert_array_equal(metres[np.isfinite(metres)], scored[np.isfinite(metres)])
     assert np.isfinite(metres[sample.depth_m > 0]).mean() > 0.95
@@ -92,9 +94,9 @@ def test_int8_can_say_all_of_its_stated_range_at_any_focal_length_that_it_knows(
     network = Network(with_whole_range(convert(model, "int8", [seen]), description))
     for focal_px in (30, 60):
         decoder = Decoder(description, Camera.from_focal(focal_px, 32, 32))
-        nearest, _, farthest = (decoder.extended_metres(network(grey).encoded).mean() for grey in greys)
+        nearest, _, farthest = (decoder.extended_metres(network(grey)[0].encoded).mean() for grey in greys)
         assert nearest == pytest.approx(0.15, rel=0.02) and farthest == pytest.approx(10, rel=0.02)
-    assert network(greys[1]).encoded.mean() == pytest.approx(0.02 * 390 - 7.5, abs=0.03)
+    assert network(greys[1])[0].encoded.mean() == pytest.approx(0.02 * 390 - 7.5, abs=0.03)
 
 
 def test_rounded_edge_filters_stay_blind_to_a_flat_picture():
@@ -131,17 +133,17 @@ def test_equalising_rescues_channels_that_one_large_neighbour_would_drown():
     pictures = [photo(16, 16)]
     exact = model(np.float32(pictures)).numpy()[0, ..., 0]
 
-    plain = np.abs(Network(convert(model, "int8", pictures))(pictures[0]).encoded - exact).mean()
+    plain = np.abs(Network(convert(model, "int8", pictures))(pictures[0])[0].encoded - exact).mean()
     equalise(model, pictures)
 
     np.testing.assert_allclose(model(np.float32(pictures))[0, ..., 0], exact, rtol=1e-5)
-    assert np.abs(Network(convert(model, "int8", pictures))(pictures[0]).encoded - exact).mean() < plain / 5
+    assert np.abs(Network(convert(model, "int8", pictures))(pictures[0])[0].encoded - exact).mean() < plain / 5
 
 
 def test_a_constant_error_in_the_output_is_taken_out(tiny_model):
     graph, picture = tiny_model.read_bytes(), np.ascontiguousarray(SimulatedFrame(3).load().rgb[30:158, 100:516])
-    wanted = Network(graph)(picture).encoded - 0.1
-    assert Network(without_bias(graph, [picture], [wanted]))(picture).encoded.mean() == pytest.approx(
+    wanted = Network(graph)(picture)[0].encoded - 0.1
+    assert Network(without_bias(graph, [picture], [wanted]))(picture)[0].encoded.mean() == pytest.approx(
         wanted.mean(), abs=0.003
     )
 

@@ -10,9 +10,9 @@ import cv2
 import numpy as np
 import pytest
 
-from ld_keras.data.render import render
-from ld_keras.data.room import random_room
-from ld_keras.data.simulator import SimulatedFrame
+from ld_keras.data.simulator.render import render
+from ld_keras.data.simulator.room import random_room
+from ld_keras.data.simulator.streets import SimulatedFrame
 from pi_runtime import Camera, DepthEstimator, Mount
 from tests.support import ROOT, save
 

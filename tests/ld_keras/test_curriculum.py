@@ -113,17 +113,17 @@ def test_under_plain_fit_training_labels_are_dilated_without_retracing_and_valid
     labels = np.zeros((8, 16, 16, 1), np.float32)
     labels[:, 5, 5] = 3
     model = keras.Sequential([keras.Input((16, 16, 3)), keras.layers.Conv2D(1, 1, activation="exponential")])
-    course = CurriculumCallback([(1, 8, 2), (1, 2, 2)], (16, 16), steps=12, rule="cumulative")
+    curriculum = CurriculumCallback([(1, 8, 2), (1, 2, 2)], (16, 16), steps=12, rule="cumulative")
     traces = []
 
     def labelled_pixels(y_true, y_pred):
         traces.append(None)
         return tf.reduce_sum(tf.sign(y_true), (1, 2, 3)) + 0 * tf.reduce_mean(y_pred)
 
-    model.compile("sgd", course.loss(labelled_pixels))
+    model.compile("sgd", curriculum.loss(labelled_pixels))
     data, counts = tf.data.Dataset.from_tensor_slices((np.ones((8, 16, 16, 3), "f"), labels)).batch(8), []
     count_traces = keras.callbacks.LambdaCallback(on_epoch_end=lambda *_: counts.append(len(traces)))
-    history = model.fit(data, epochs=8, validation_data=data, callbacks=[course, count_traces], verbose=0).history
+    history = model.fit(data, epochs=8, validation_data=data, callbacks=[curriculum, count_traces], verbose=0).history
 
     assert history["loss"] == [64, 64, 64, 4, 4, 4, 1, 1]
     assert history["val_loss"] == [1] * 8 and history["syllabus"][-1] == 2
@@ -139,21 +139,21 @@ def test_a_model_compiled_with_the_curriculum_saves_and_loads_with_its_plain_los
 
 @pytest.mark.parametrize(("size", "window"), [((32, 64), 4), ((64, 32), 8), ((16, 32), 2)])
 def test_labels_of_another_size_get_a_window_of_the_same_share_of_their_height(size, window):
-    course = CurriculumCallback([(1, 4, 9)], (32, 64), 100, other_sizes=[(64, 32), (16, 32)])
+    curriculum = CurriculumCallback([(1, 4, 9)], (32, 64), 100, other_sizes=[(64, 32), (16, 32)])
     labels = np.random.default_rng(0).uniform(1, 9, (1, *size, 1)).astype("f")
-    np.testing.assert_array_equal(course.dilate(tf.constant(labels)), labels)
-    course.on_train_begin()
+    np.testing.assert_array_equal(curriculum.dilate(tf.constant(labels)), labels)
+    curriculum.on_train_begin()
     pooled = labels.reshape(8, window, -1, window).max(axis=(1, 3))
-    np.testing.assert_array_equal(course.dilate(tf.constant(labels))[0, ::window, ::window, 0], pooled)
+    np.testing.assert_array_equal(curriculum.dilate(tf.constant(labels))[0, ::window, ::window, 0], pooled)
 
 
 @pytest.mark.parametrize("loss", ["mse", keras.losses.Huber(), lambda true, predicted: (true - predicted) ** 2])
 def test_no_loss_trains_on_the_holes(loss):
     labels = np.float32(5 * (np.random.default_rng(0).random((8, 8, 8)) < 0.4))
     model = keras.Sequential([keras.Input((8, 8, 3)), keras.layers.Conv2D(1, 1)])
-    course = CurriculumCallback("none", (8, 8), 80)
-    model.compile(keras.optimizers.SGD(0.3), course.loss(loss))
-    model.fit(np.zeros((80, 8, 8, 3)), np.tile(labels, (10, 1, 1)), batch_size=1, callbacks=[course], verbose=0)
+    curriculum = CurriculumCallback("none", (8, 8), 80)
+    model.compile(keras.optimizers.SGD(0.3), curriculum.loss(loss))
+    model.fit(np.zeros((80, 8, 8, 3)), np.tile(labels, (10, 1, 1)), batch_size=1, callbacks=[curriculum], verbose=0)
     assert np.mean(model(np.zeros((1, 8, 8, 3)))) == pytest.approx(5, abs=0.05)
 
 

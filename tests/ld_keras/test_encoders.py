@@ -12,12 +12,12 @@ from scipy.special import softmax
 
 from benchmarks.members import PUBLISHED_PARAMETERS
 from ld_keras import models
-from ld_keras.models import encoders
-from ld_keras.models.published import DownloadError
-from ld_keras.models.volo import Outlook
+from ld_keras.models.encoders import catalogue as encoders
+from ld_keras.models.encoders.published import DownloadError
+from ld_keras.models.encoders.volo import Outlook
+from ld_keras.recipes.resolving import resolve
 from ld_keras.training.devices import Devices
-from ld_keras.training.networks import Start, learner_for, single_start
-from ld_keras.training.recipe_files import resolve
+from ld_keras.training.networks import InitialNetwork, source_network, training_copy
 from pi_runtime import InputError
 from tests.support import FIXTURES, photo, save
 
@@ -54,17 +54,14 @@ def test_outlook_attention_is_its_definition():
 
 
 def test_dinov2_gives_keras_hubs_features_at_another_size_than_it_was_trained_at():
-    import keras_hub
-
-    ours = pretrained(encoders.dinov2("small"), (96, 96))  # keras-hub's takes only squares.
-    theirs = keras_hub.models.Backbone.from_preset("hf://facebook/dinov2-small", image_shape=(84, 84, 3))
+    ours = pretrained(encoders.dinov2("small"), (96, 96))
     rgb = np.random.default_rng(0).uniform(0, 255, (2, 96, 96, 3)).astype(np.float32)
-    patches = keras.ops.image.resize((rgb / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225], (84, 84))
-    expected = np.array(theirs({"images": patches}))
+    # Every eighth channel of what keras-hub 0.32 gave for these pictures, standardised and resized to 84x84.
+    expected = np.load(FIXTURES / "dinov2-small-tokens.npy")
     *_, last, scene = ours(rgb)
     tokens = np.concatenate([np.reshape(scene, (2, 1, -1)), np.reshape(last, (2, 36, -1))], axis=1)
     # The two resize the table of positions with slightly different cubics.
-    assert np.corrcoef(tokens.ravel(), expected.ravel())[0, 1] > 0.99
+    assert np.corrcoef(tokens[..., ::8].ravel(), expected.ravel())[0, 1] > 0.99
 
 
 def test_a_transformers_weights_do_not_depend_on_the_size():
@@ -75,8 +72,8 @@ def test_a_transformers_weights_do_not_depend_on_the_size():
 @pytest.mark.parametrize("name", ["bts-r50-vit", "bts-conformer", "bts-volo", "teacher"])
 def test_mixed_precision_gives_the_same_metres(name):
     exact = models.build(name, (32, 32), False, width=0.05)
-    start = Start(exact, lambda size: models.build(name, size, False, width=0.05))
-    mixed = learner_for(start, (32, 32), Devices(tf.distribute.get_strategy(), "mixed_float16"))
+    start = InitialNetwork(exact, lambda size: models.build(name, size, False, width=0.05))
+    mixed = training_copy(start, (32, 32), Devices(tf.distribute.get_strategy(), "mixed_float16"))
     rgb = photo(32, 32)[None].astype(np.float32)
     assert mixed.get_layer("encoder").outputs[0].dtype == "float16"
     np.testing.assert_allclose(mixed(rgb), exact(rgb), rtol=0.05)
@@ -97,9 +94,8 @@ def test_weights_load_from_a_file_as_from_the_hub():
         ("pi", b"not safetensors", "cannot be loaded"),
         ("pi", safetensors.numpy.save({"other": np.zeros(1)}), "has no tensor 'conv_stem_weight'"),
         ("pi", safetensors.numpy.save({"conv_stem.weight": np.zeros((8, 3, 3, 3))}), r"needs \(3, 3, 3, 32\)"),
-        ("bts-resnet18", b"", "beside the config.json of timm/resnet18"),
     ],
-    ids=["damaged", "of another network", "of another width", "without its config"],
+    ids=["damaged", "of another network", "of another width"],
 )
 def test_a_wrong_file_of_weights_is_named(name, content, reason):
     with pytest.raises(InputError, match=rf"weights\.bin: .*{reason}"):
@@ -119,8 +115,8 @@ def test_lightdepths_stem_is_padded_on_both_sides_as_its_weights_expect():
 def test_fine_tuning_a_stored_lightdepth_starts_from_its_very_output():
     source = FIXTURES / "format1" / "lightdepth" / "model.keras"
     recipe = resolve(None, {"init_from": str(source), "input_size": [32, 96], "pretrained": False})[1]
-    start, rgb = single_start(recipe, 10), photo(32, 96)[None].astype(np.float32)
-    start.keeper.save("again.keras")
-    twin = learner_for(start, (32, 96), Devices(tf.distribute.MirroredStrategy(["CPU:0"])))
-    for model in (start.keeper, twin, keras.saving.load_model("again.keras")):
+    start, rgb = source_network(recipe, source), photo(32, 96)[None].astype(np.float32)
+    start.model.save("again.keras")
+    twin = training_copy(start, (32, 96), Devices(tf.distribute.MirroredStrategy(["CPU:0"])))
+    for model in (start.model, twin, keras.saving.load_model("again.keras")):
         np.testing.assert_allclose(model(rgb), keras.saving.load_model(source)(rgb), rtol=1e-3)

@@ -7,12 +7,12 @@ import pytest
 from ld_keras.data.sample import Dataset, Sample
 from ld_keras.evaluation.metrics import depth_metrics
 from ld_keras.evaluation.protocols import PROTOCOLS
-from ld_keras.evaluation.scoring import evaluate
+from ld_keras.evaluation.scoring import score as evaluate
 from ld_keras.evaluation.stated_error import ErrorTally
 from ld_keras.model_file import TrainedModel
 from pi_runtime import Camera, InputError
-from pi_runtime.description import read_description
-from pi_runtime.network import Output
+from pi_runtime.inference.description import read_description
+from pi_runtime.inference.network import Output
 
 
 def test_each_metric_on_a_case_worked_by_hand():
@@ -50,7 +50,9 @@ def score(tiny_model):
     """Scores a model that says 10 m everywhere, on frames with these labels by (row, column)."""
     description = read_description(tiny_model)
     model = TrainedModel(
-        lambda _: Output(np.full((32, 104), np.log(10), np.float32)), description, np.full((2, 2), 20, np.float32)
+        lambda *pictures: [Output(np.full((32, 104), np.log(10), np.float32))] * len(pictures),
+        description,
+        np.full((2, 2), 20, np.float32),
     )
 
     def run(*frames, camera=description.reference, **options):

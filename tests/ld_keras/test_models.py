@@ -4,8 +4,8 @@ import pytest
 
 from benchmarks.contract import check_contract
 from ld_keras import models
-from ld_keras.models import encoders
-from ld_keras.models.published import DownloadError
+from ld_keras.models.encoders import catalogue as encoders
+from ld_keras.models.encoders.published import DownloadError
 from pi_runtime import InputError
 
 

@@ -10,10 +10,10 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
-from pi_runtime import board, report
+from pi_runtime import report
 from pi_runtime.bench import __main__ as command
 from pi_runtime.bench import measure
-from pi_runtime.energy import trace
+from pi_runtime.hardware import board, trace
 from tests.support import FIXTURES, finish, save, start
 
 INA219 = {"name": "ina219", "shunt_resistor": 100000, "in1_input": 5000, "curr1_input": 800, "power1_input": 4000000}

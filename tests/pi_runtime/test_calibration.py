@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from ld_keras.data.readers.manifest import ManifestFile
-from ld_keras.training.recipe_files import resolve
-from pi_runtime import CAMERA_MODULES, Camera, DepthEstimator, InputError, predict, read_calibration
-from pi_runtime.calibration_files import read_lens
+from ld_keras.recipes.resolving import resolve
+from pi_runtime import CAMERA_MODULES, Camera, DepthEstimator, InputError, read_calibration
+from pi_runtime.geometry.calibration_files import read_lens
+from pi_runtime.predict import __main__ as predict
 from tests.support import mutations, photo, save
 
 ROS = """\

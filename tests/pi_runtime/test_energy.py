@@ -11,10 +11,10 @@ import pytest
 
 from pi_runtime import InputError
 from pi_runtime.bench import poller
-from pi_runtime.energy import meters
-from pi_runtime.energy.meters import MeterError, choose_meter
-from pi_runtime.energy.trace import PowerTrace, measured_energy
-from pi_runtime.energy.usb_log import check_clock, read_log
+from pi_runtime.hardware import meters
+from pi_runtime.hardware.meters import MeterError, choose_meter
+from pi_runtime.hardware.trace import PowerTrace, measured_energy
+from pi_runtime.hardware.usb_log import check_clock, read_log
 from tests.support import mutations, save
 
 IDLE, LOAD, FRAMES = (1, 6), (7, 17), 250

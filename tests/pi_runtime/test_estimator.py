@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ld_keras.data.render import render
-from ld_keras.data.scene import Box, Scene, random_scene
-from ld_keras.data.simulator import BEAMS_DEG, CAMERA, MOUNT
+from ld_keras.data.simulator.render import render
+from ld_keras.data.simulator.scene import Box, Scene, random_scene
+from ld_keras.data.simulator.streets import BEAMS_DEG, CAMERA, MOUNT
 from pi_runtime import Camera, Depth, DepthEstimator, InputError, Mount
-from pi_runtime.decoding import Decoder
-from pi_runtime.description import MEMBER, TrustedRegion, read_description
-from pi_runtime.network import Output, read_model
+from pi_runtime.inference.decoding import Decoder
+from pi_runtime.inference.description import MEMBER, TrustedRegion, read_description
+from pi_runtime.inference.network import Output, read_model
 from tests.support import mutations, photo, python, save
 
 UNSEEN = range(2_000_000, 2_000_006)
@@ -164,7 +164,7 @@ def test_any_damage_to_the_description_gives_a_description_or_a_clear_error(tiny
 
 
 def test_the_runtime_never_imports_tensorflow(tiny_model):
-    modules = "import pi_runtime.bench.__main__, pi_runtime.predict, pi_runtime.doctor, pi_runtime.report"
+    modules = "import pi_runtime.bench.__main__, pi_runtime.predict.__main__, pi_runtime.doctor, pi_runtime.report"
     code = f"{modules}, sys; pi_runtime.DepthEstimator(sys.argv[1]); print(sorted(sys.modules))"
     loaded = python("-c", code, tiny_model)
     assert "'cv2'" in loaded and not any(f"'{name}'" in loaded for name in ("tensorflow", "keras", "ld_keras"))

@@ -11,8 +11,9 @@ import numpy as np
 import pytest
 from PIL import Image, ImageOps
 
-from pi_runtime import InputError, predict, read_rgb
-from pi_runtime.footage import footage_in, frames_of
+from pi_runtime import InputError, read_rgb
+from pi_runtime.capture.footage import footage_in, frames_of
+from pi_runtime.predict import __main__ as predict
 from tests.support import photo, python, save, save_video
 
 
@@ -166,6 +167,7 @@ def test_a_64_megapixel_photo_fits_a_pis_memory():
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.fromarray(picture()).resize((9152, 6944), Image.Resampling.NEAREST).save("a.jpg", exif=exif)
-    command = "predict.main(['indoor', 'a.jpg', '--fov', '66', '--out', 'out'])"
-    peak_mb = python("-c", f"from pi_runtime import board, predict; {command}; print(board.memory_mb())").split()[-1]
+    code = "from pi_runtime.hardware import board; from pi_runtime.predict.__main__ import main; "
+    code += "main(['indoor', 'a.jpg', '--fov', '66', '--out', 'out']); print(board.memory_mb())"
+    peak_mb = python("-c", code).split()[-1]
     assert float(peak_mb) < 600 and np.load("out/a.npy", mmap_mode="r").shape == (9152, 6944)

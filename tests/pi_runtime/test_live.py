@@ -8,9 +8,11 @@ from types import SimpleNamespace
 import cv2
 import pytest
 
-from pi_runtime import Camera, CameraError, DepthEstimator, PiCamera, UsbCamera, pacing, predict, read_rgb, stream
-from pi_runtime.calibration import FocalLength
-from pi_runtime.capture.live import Capture
+from pi_runtime import Camera, CameraError, DepthEstimator, PiCamera, UsbCamera, read_rgb, stream
+from pi_runtime.capture.source import Capture
+from pi_runtime.geometry.calibration import FocalLength
+from pi_runtime.live import pacing
+from pi_runtime.predict import __main__ as predict
 from tests.pi_runtime.devices import RED, FakePicamera2, FakeVideoCapture
 from tests.support import photo
 

@@ -9,11 +9,11 @@ import pytest
 import trimesh
 from PIL import Image
 
-from ld_keras.data.simulator import CAMERA, SimulatedFrame
+from ld_keras.data.simulator.streets import CAMERA, SimulatedFrame
 from pi_runtime import DepthEstimator, InputError, read_rgb
-from pi_runtime.outputs import png_units_per_metre
-from pi_runtime.predict import main
-from pi_runtime.preview import Previewer
+from pi_runtime.predict.__main__ import main
+from pi_runtime.results.files import png_units_per_metre
+from pi_runtime.results.preview import Previewer
 from tests.support import mutations, photo, save
 
 
@@ -51,7 +51,7 @@ def test_the_png_scale_cannot_wrap(farthest_m):
 def test_a_colour_means_the_same_distance_in_every_preview():
     previewer = Previewer(80)
     near, far = (
-        previewer(photo(), np.where(np.arange(64) < 32, 10, other)[None].repeat(48, 0).astype("f")) for other in (3, 70)
+        previewer(np.where(np.arange(64) < 32, 10, other)[None].repeat(48, 0).astype("f"), photo()) for other in (3, 70)
     )
     assert (near[700, 100] == far[700, 100]).all() and (near[700, 600] != far[700, 600]).any()
 

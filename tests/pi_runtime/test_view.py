@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pi_runtime import Camera, InputError
-from pi_runtime.view import View, network_camera
+from pi_runtime.geometry.view import View, network_camera
 
 REFERENCE = Camera.from_focal(240, 416, 128)
 

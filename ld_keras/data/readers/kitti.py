@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ld_keras.data.clouds import Cloud
-from ld_keras.data.files import DepthMap, FilePair, Rig, naming
+from ld_keras.data.readers.clouds import Cloud
+from ld_keras.data.readers.files import DepthMap, FilePair, Rig, naming
 from ld_keras.data.readers.text import lines, numbers
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset, Frame
 from pi_runtime import Camera, InputError
-from pi_runtime.calibration import Lens
-from pi_runtime.calibration_files import Unsized
+from pi_runtime.capture.images import IMAGE_SUFFIXES
 from pi_runtime.files import read_text
-from pi_runtime.images import IMAGE_SUFFIXES
+from pi_runtime.geometry.calibration import Lens
+from pi_runtime.geometry.calibration_files import Unsized
 
 DRIVE = re.compile(r"[^/]*?_drive_[^/]*?_sync")
 ANNOTATED = DepthMap(1 / 256)

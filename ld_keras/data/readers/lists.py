@@ -8,14 +8,14 @@ from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from ld_keras.data.files import DepthMap, FilePair, Rig
 from ld_keras.data.readers import kitti, nyu
+from ld_keras.data.readers.files import DepthMap, FilePair, Rig
 from ld_keras.data.readers.text import lines, numbers
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset, Frame
 from ld_keras.data.splitting import recording_of, time_order
 from pi_runtime import Camera, InputError
-from pi_runtime.calibration import FocalLength
+from pi_runtime.geometry.calibration import FocalLength
 
 LAYOUT = "BTS lists"
 _IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".JPG", ".JPEG", ".PNG")

@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt
 
-from ld_keras.data.files import naming
+from ld_keras.data.readers.files import naming
 from ld_keras.settings import Settings, validated
 from pi_runtime import CAMERA_MODULES, Camera, InputError
-from pi_runtime.calibration import FocalLength, Lens
-from pi_runtime.calibration_files import lens_of, read_lens
-from pi_runtime.camera import WIDEST_FOV_DEG
+from pi_runtime.geometry.calibration import FocalLength, Lens
+from pi_runtime.geometry.calibration_files import lens_of, read_lens
+from pi_runtime.geometry.camera import WIDEST_FOV_DEG
 from pi_runtime.yaml_text import read_mapping
 
 NAME = "dataset.yaml"

@@ -9,12 +9,12 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from ld_keras.data.files import DepthMap, FilePair, Rig, clean_depth, depth_array, naming
+from ld_keras.data.readers.files import DepthMap, FilePair, Rig, clean_depth, depth_array, naming
 from ld_keras.data.readers.text import lines
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset, Frame, Sample, Window
 from pi_runtime import Camera, InputError
-from pi_runtime.images import IMAGE_SUFFIXES
+from pi_runtime.capture.images import IMAGE_SUFFIXES
 
 CAMERA = Camera(518.8579, 519.4696, 325.5824, 253.7362, 640, 480)
 # The sensor's labels are sound only here. The white border stays in the pictures, since scored frames have it: a

@@ -5,15 +5,15 @@ import re
 from collections import defaultdict
 from functools import cache
 
-from ld_keras.data.clouds import CLOUD_SUFFIXES, Cloud
-from ld_keras.data.files import DEPTH_SUFFIXES, DepthMap, FilePair, Rig
+from ld_keras.data.readers.clouds import CLOUD_SUFFIXES, Cloud
+from ld_keras.data.readers.files import DEPTH_SUFFIXES, DepthMap, FilePair, Rig
 from ld_keras.data.readers.manifest import ManifestFile
 from ld_keras.data.readers.text import numbers, pair_by_time
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset
 from ld_keras.data.splitting import natural_order, recording_of, time_order
 from pi_runtime import InputError
-from pi_runtime.images import IMAGE_SUFFIXES
+from pi_runtime.capture.images import IMAGE_SUFFIXES
 
 # Without patterns in the manifest, one of these words is a file's folder, or the start or the end of its name.
 _IMAGE_WORDS = "rgb|colou?r|images?"

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from ld_keras.data.files import DepthMap, FilePair, Rig
+from ld_keras.data.readers.files import DepthMap, FilePair, Rig
 from ld_keras.data.readers.kitti import read_intrinsics
 from ld_keras.data.readers.text import lines, numbers, pair_by_time
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset, Frame
 from pi_runtime import Camera, InputError
-from pi_runtime.images import IMAGE_SUFFIXES
+from pi_runtime.capture.images import IMAGE_SUFFIXES
 
 _SUN_DEPTH = DepthMap(0.001, rotated_bits=3)
 _TUM_DEPTH = DepthMap(1 / 5000)

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from ld_keras.data.files import clean_depth, depth_array, naming
 from ld_keras.data.readers import manifest as manifests
 from ld_keras.data.readers import nyu
+from ld_keras.data.readers.files import clean_depth, depth_array, naming
 from ld_keras.data.readers.manifest import ManifestFile
 from ld_keras.data.readers.tree import Tree
 from ld_keras.data.sample import Dataset, Frame, Sample
 from pi_runtime import InputError
-from pi_runtime.calibration import Lens
+from pi_runtime.geometry.calibration import Lens
 
 PREFIX = "tfds:"
 _NYU = "nyu_depth_v2"

@@ -3,15 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ld_keras.data.clouds import Cloud, project
 from ld_keras.data.labels import depth_buffer
+from ld_keras.data.readers.clouds import Cloud, project
 from ld_keras.data.readers.kitti import read_calibration
-from ld_keras.data.render import render
-from ld_keras.data.scene import Box, Scene
-from ld_keras.data.simulator import lidar_labels
-from ld_keras.data.sources import open_dataset
+from ld_keras.data.readers.sources import open_dataset
+from ld_keras.data.simulator.render import render
+from ld_keras.data.simulator.scene import Box, Scene
+from ld_keras.data.simulator.streets import lidar_labels
 from pi_runtime import Camera, InputError, Mount
-from pi_runtime.geometry import point_cloud
+from pi_runtime.geometry.obstacles import point_cloud
 from tests.support import save
 
 CAMERA = Camera.from_fov(70, 800, 400)

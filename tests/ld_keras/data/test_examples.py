@@ -10,15 +10,15 @@ import tensorflow as tf
 from ld_keras.data.augment import Augmenter, Framing
 from ld_keras.data.labels import move_labels
 from ld_keras.data.pipeline import augmented, batches
-from ld_keras.data.render import render
-from ld_keras.data.room import random_room
+from ld_keras.data.readers.sources import open_dataset
 from ld_keras.data.sample import Sample, Window
 from ld_keras.data.sampling import Sampler
-from ld_keras.data.scene import Box, Scene, random_scene
-from ld_keras.data.simulator import lidar_labels, simulated_streets
-from ld_keras.data.sources import open_dataset
+from ld_keras.data.simulator.render import render
+from ld_keras.data.simulator.room import random_room
+from ld_keras.data.simulator.scene import Box, Scene, random_scene
+from ld_keras.data.simulator.streets import lidar_labels, simulated_streets
 from pi_runtime import Camera, InputError, Mount
-from pi_runtime.view import View, network_camera
+from pi_runtime.geometry.view import View, network_camera
 
 
 def test_the_simulators_depth_is_exact():

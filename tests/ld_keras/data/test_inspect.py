@@ -6,7 +6,7 @@ import pytest
 from ld_keras.cli import main
 from ld_keras.data.inspection import inspect
 from ld_keras.data.readers.kitti import EIGEN_TEST_DRIVES
-from ld_keras.data.sources import open_dataset
+from ld_keras.data.readers.sources import open_dataset
 from tests.ld_keras.data.layouts import RGB, units, write
 from tests.support import save
 

@@ -7,8 +7,8 @@ import numpy as np
 import OpenEXR
 import pytest
 
+from ld_keras.data.readers.sources import open_dataset
 from ld_keras.data.sample import Sample, Window
-from ld_keras.data.sources import open_dataset
 from ld_keras.data.survey import survey
 from pi_runtime import Camera, InputError
 from tests.support import photo, save

@@ -9,9 +9,9 @@ from PIL import Image
 from ld_keras.data.checks import check_files, trainable
 from ld_keras.data.inspection import inspect
 from ld_keras.data.readers import kitti
+from ld_keras.data.readers.sources import open_dataset
 from ld_keras.data.readers.text import pair_by_time
-from ld_keras.data.sources import open_dataset
-from ld_keras.training.fingerprint import change_since, fingerprint
+from ld_keras.run.fingerprint import change_since, fingerprint
 from pi_runtime import InputError
 from tests.ld_keras.data import layouts
 from tests.ld_keras.data.layouts import CAMERA_YAML, LAYOUTS, METRES, RGB, TEST_DRIVE, TRAIN_DRIVES, units, write

@@ -11,17 +11,17 @@ import numpy as np
 import pytest
 
 from ld_keras import cli
-from ld_keras.data.simulator import SimulatedFrame
-from ld_keras.data.sources import open_dataset
-from ld_keras.distillation.cache import LabelCache
+from ld_keras.data.readers.sources import open_dataset
+from ld_keras.data.simulator.streets import SimulatedFrame
 from ld_keras.distillation.footage import find_clips
+from ld_keras.distillation.labels import LabelCache
 from ld_keras.distillation.teacher import Teacher
-from ld_keras.evaluation.scoring import Predictor
 from ld_keras.model_file import BUNDLED_WEIGHTS, open_model
+from ld_keras.run.folder import Run
 from ld_keras.training import recorder
-from ld_keras.training.run import Run
 from pi_runtime import Camera, InputError
-from pi_runtime.description import read_description
+from pi_runtime.estimator import DepthModel
+from pi_runtime.inference.description import read_description
 from tests.ld_keras.training.drills import weights
 from tests.support import FIXTURES, SMALL_CAMERA, TINY, photo, save
 
@@ -85,10 +85,11 @@ def test_footage_without_a_camera_keeps_its_middle_row_on_the_teachers_horizon()
 def test_an_ensemble_teaches_what_it_is_scored_on():
     source = FIXTURES / "format1" / "ensemble"
     sample = Teacher(source).label(street(0), SMALL_CAMERA)
-    known = sample.depth_m > 0
+    known, model = sample.depth_m > 0, open_model(source)
+    flipping = DepthModel(model.network, model.description, flip=True)
     assert known.mean() > 0.3
     np.testing.assert_allclose(
-        sample.depth_m[known], Predictor(open_model(source), flip=True)(sample).metres[known], rtol=0.02
+        sample.depth_m[known], flipping.infer(sample.rgb, sample.camera).metres[known], rtol=0.02
     )
 
 

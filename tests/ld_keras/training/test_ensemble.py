@@ -11,20 +11,19 @@ import cv2
 import numpy as np
 import pytest
 
-from export.__main__ import main as export
 from ld_keras.cli import main
+from ld_keras.data.readers.sources import open_dataset
 from ld_keras.data.sample import name_hash
-from ld_keras.data.sources import open_dataset
 from ld_keras.data.splitting import two_levels
 from ld_keras.ensemble.uncertainty import Members
-from ld_keras.evaluation.scoring import Predictor, evaluate
+from ld_keras.evaluation.scoring import score
 from ld_keras.model_file import load_keras, open_model
-from ld_keras.models.frozen import frozen_parts
-from ld_keras.training.fingerprint import identity
+from ld_keras.models.graph.frozen import frozen_parts
+from ld_keras.run.fingerprint import identity
+from ld_keras.run.folder import Run
 from ld_keras.training.recorder import RunRecorder
-from ld_keras.training.run import Run
 from pi_runtime import InputError
-from pi_runtime.description import read_description
+from pi_runtime.inference.description import read_description
 from tests.ld_keras.training.drills import history, weights
 from tests.support import FIXTURES, save
 
@@ -88,16 +87,16 @@ def test_members_learn_under_the_curriculum_and_never_see_the_mixers_recordings(
 def test_members_go_in_worst_first_by_their_rmse_on_the_mixers_share(home, streets):
     dataset = open_dataset(streets)
     share = replace(dataset, train=[], val=two_levels(dataset)[1].train)
-    worse, better = (evaluate(open_model(run), share)["rmse"] for run in member_runs(home))
+    worse, better = (score(open_model(run), share)["rmse"] for run in member_runs(home))
     assert worse > better
 
 
 def test_it_loads_scores_and_exports_like_any_model(home, streets):
     run, dataset = home / "runs/pair", open_dataset(streets)
     expected = Run(run).report()["abs_rel"]
-    assert evaluate(open_model(run), dataset)["abs_rel"] == pytest.approx(expected, rel=1e-4)
-    export([str(run), "--max-cost", "25"])
-    assert evaluate(open_model(run / "model.tflite"), dataset)["abs_rel"] == pytest.approx(expected, rel=0.25)
+    assert score(open_model(run), dataset)["abs_rel"] == pytest.approx(expected, rel=1e-4)
+    main(["export", str(run), "--max-cost", "25"])
+    assert score(open_model(run / "model.tflite"), dataset)["abs_rel"] == pytest.approx(expected, rel=0.25)
     assert not list(home.glob("runs/**/cache"))
 
 
@@ -109,7 +108,7 @@ def test_another_mixer_reuses_the_members_and_the_control_is_their_mean(home, st
     members = Members(home / "average")
     each = members.metres(sample.rgb, sample.camera)
     for ours, run in zip(each, member_runs(home), strict=True):
-        assert np.median(np.abs(ours / Predictor(open_model(run))(sample).metres - 1)) < 0.02
+        assert np.median(np.abs(ours / open_model(run).infer(sample.rgb, sample.camera).extended()[0] - 1)) < 0.02
     # On the output's own grid: between its points, a mean of interpolated logs is not the interpolated log of a mean.
     average, pixels = load_keras(home / "average/model.keras")[0], np.float32([cv2.resize(sample.rgb, (192, 64))] * 2)
     depths = [cv2.resize(part(pixels)[1].numpy()[0], (48, 16)) for part in frozen_parts(average)]
@@ -217,4 +216,4 @@ def test_other_pictures_under_the_same_names_are_other_data(streets):
 def test_a_stored_ensemble_still_scores_what_it_did(streets):
     model = open_model(FIXTURES / "format1" / "ensemble")
     stored = model.description.scores["float32"]["abs_rel"]
-    assert evaluate(model, open_dataset(streets))["abs_rel"] == pytest.approx(stored, rel=1e-3)
+    assert score(model, open_dataset(streets))["abs_rel"] == pytest.approx(stored, rel=1e-3)

@@ -8,19 +8,19 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+import ld_keras
 from ld_keras import cli, models
+from ld_keras.cache import features
+from ld_keras.cache.features import cached_network
+from ld_keras.cache.views import CachedViews
 from ld_keras.data.augment import Augmenter, Framing
+from ld_keras.data.readers.sources import open_dataset
 from ld_keras.data.sampling import Sampler
-from ld_keras.data.sources import open_dataset
 from ld_keras.model_file import keras_network
-from ld_keras.models.frozen import after_frozen_parts
-from ld_keras.training import features, recorder
-from ld_keras.training.devices import find_devices
-from ld_keras.training.features import cached_network
-from ld_keras.training.recipe_files import parse_assignments, resolve
-from ld_keras.training.run import Run, choose_run
-from ld_keras.training.train import train
-from ld_keras.training.views import CachedViews
+from ld_keras.models.graph.frozen import after_frozen_parts
+from ld_keras.recipes.resolving import parse_assignments
+from ld_keras.run.folder import Run
+from ld_keras.training import recorder
 from pi_runtime import InputError
 from tests.ld_keras.training.drills import weights
 from tests.support import TINY, photo
@@ -61,19 +61,19 @@ def test_the_cache_is_never_stale(teacher):
     for model, seed in [(teacher, 0), (teacher, 1), (other, 0), (teacher, 0)]:
         pixels = photo(*SIZE, seed)
         np.testing.assert_allclose(
-            cached_network(model, Path("cache"))(pixels).encoded, keras_network(model)(pixels).encoded, atol=1e-4
+            cached_network(model, Path("cache"))(pixels)[0].encoded, keras_network(model)(pixels)[0].encoded, atol=1e-4
         )
     assert len(list(Path("cache").glob("*/*.npz"))) == 3
 
 
 def test_a_damaged_file_is_named_and_made_again(teacher):
     network, pixels = cached_network(teacher, Path("cache")), photo(*SIZE)
-    expected = network(pixels).encoded
+    expected = network(pixels)[0].encoded
     (path,) = Path("cache").glob("*/*.npz")
     path.write_bytes(path.read_bytes()[:-40])
     with pytest.raises(InputError, match=f"{path.name}: a cached file is damaged"):
         network(pixels)
-    np.testing.assert_array_equal(network(pixels).encoded, expected)
+    np.testing.assert_array_equal(network(pixels)[0].encoded, expected)
 
 
 def test_a_cache_that_cannot_fit_is_refused_before_it_is_begun(teacher, streets, monkeypatch):
@@ -85,10 +85,9 @@ def test_a_cache_that_cannot_fit_is_refused_before_it_is_begun(teacher, streets,
 
 def test_a_run_that_is_stopped_while_caching_and_while_training_ends_the_same(streets, monkeypatch):
     settings = parse_assignments(f"{TINY} cached_views=2 steps=8 checkpoint_every=3")
-    _, recipe = resolve("teacher-street", {"data": str(streets), **settings})
 
     def go(folder):
-        return train(recipe, recipe.dataset(), choose_run(recipe, Path(folder)), find_devices())
+        return ld_keras.train("teacher-street", data=streets, run=folder, **settings)
 
     def stopped_at(owner, name, call):
         real, calls = getattr(owner, name), iter(range(10**6))
@@ -114,9 +113,8 @@ def test_a_run_that_is_stopped_while_caching_and_while_training_ends_the_same(st
 
 
 def test_an_encoder_that_learns_cannot_be_cached(streets):
-    _, recipe = resolve("street", {"data": str(streets), **parse_assignments(f"{TINY} cached_views=2")})
     with pytest.raises(InputError, match="frozen encoder"):
-        train(recipe, recipe.dataset(), Run(Path("run")), find_devices())
+        ld_keras.train("street", data=streets, **parse_assignments(f"{TINY} cached_views=2"))
 
 
 def test_a_teachers_run_ends_with_an_export_command_that_will_pass(streets, capsys):

@@ -3,9 +3,10 @@ from pathlib import Path
 
 import pytest
 
-from ld_keras.training.recipe import Recipe
-from ld_keras.training.recipe_files import BUNDLED, parse_assignments, recipe_fields, resolve
-from ld_keras.training.run import Run, choose_run
+from ld_keras.recipes.resolving import BUNDLED, parse_assignments, recipe_fields, resolve
+from ld_keras.recipes.schema import Recipe
+from ld_keras.run.folder import Run, choose_run
+from ld_keras.training.schedule import rate_at
 from pi_runtime import InputError
 from tests.support import FIXTURES, mutations, save
 
@@ -18,14 +19,14 @@ def test_bundled_recipes_are_valid_and_say_how_to_run_them(path):
 def test_the_lightdepth_recipe_is_the_papers():
     _, recipe = resolve("lightdepth", {})
     assert (recipe.steps, recipe.batch_size, recipe.curriculum, recipe.training_size) == (106_000, 16, "A", (256, 512))
-    assert [recipe.rate_at(step) for step in (0, 22_999, 23_000, 105_999)] == pytest.approx(
+    assert [rate_at(recipe, step) for step in (0, 22_999, 23_000, 105_999)] == pytest.approx(
         [1e-4, 1e-4, 9e-5, 1e-4 * 0.9**4]
     )
 
 
 def test_the_cosine_schedule_warms_up_and_dies_away():
     recipe = Recipe(steps=1000, learning_rate=1)
-    assert [recipe.rate_at(step) for step in (39, 80, 540, 1000)] == pytest.approx([0.5, 1, 0.5, 0])
+    assert [rate_at(recipe, step) for step in (39, 80, 540, 1000)] == pytest.approx([0.5, 1, 0.5, 0])
 
 
 def test_assignments_take_yaml_values():
@@ -63,7 +64,7 @@ def test_a_files_paths_are_relative_to_it_however_it_was_saved(tmp_path):
 def test_any_file_gives_a_recipe_or_a_clear_error():
     for content in mutations((FIXTURES / "format1/recipe.yaml").read_bytes(), 300):
         try:
-            assert math.isfinite(resolve(str(save("mine.yaml", content)), {})[1].rate_at(0))
+            assert math.isfinite(rate_at(resolve(str(save("mine.yaml", content)), {})[1], 0))
         except InputError as error:
             assert "mine.yaml" in str(error)
 

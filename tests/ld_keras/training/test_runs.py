@@ -15,19 +15,20 @@ import tensorflow as tf
 
 from ld_keras import models
 from ld_keras.cli import main
-from ld_keras.data.render import render
 from ld_keras.data.sampling import Sampler
-from ld_keras.data.scene import random_scene
-from ld_keras.data.simulator import lidar_labels
-from ld_keras.training.checkpoint import Checkpoints
+from ld_keras.data.simulator.render import render
+from ld_keras.data.simulator.scene import random_scene
+from ld_keras.data.simulator.streets import lidar_labels
+from ld_keras.recipes.resolving import dataset_of, parse_assignments, resolve
+from ld_keras.run.checkpoint import Checkpoints
+from ld_keras.run.folder import Run
 from ld_keras.training.devices import Devices, find_devices
-from ld_keras.training.recipe_files import parse_assignments, resolve
 from ld_keras.training.recorder import RunRecorder
-from ld_keras.training.run import Run
 from ld_keras.training.step import Stepper
+from ld_keras.training.task import single_model_task
 from ld_keras.training.train import train
 from pi_runtime import Camera, Mount
-from pi_runtime.description import read_description
+from pi_runtime.inference.description import read_description
 from tests.ld_keras.training.drills import history, saved_step, wait_for_checkpoint, weights
 from tests.support import FIXTURES, ROOT, TINY, finish, python, save, start
 
@@ -64,7 +65,7 @@ def test_a_run_stopped_and_then_killed_at_five_random_moments_ends_with_the_same
 def test_files_that_go_bad_during_a_run_are_counted_and_too_many_end_it(streets, monkeypatch, capsys):
     images = sorted(shutil.copytree(streets, Path("data")).glob("*0000_sync/image/*"))
     # As for a data set too large for memory: a frame that is kept there is never read again.
-    monkeypatch.setattr("ld_keras.training.train.Sampler", lambda frames: Sampler(frames, memory_bytes=0))
+    monkeypatch.setattr("ld_keras.training.task.Sampler", lambda frames: Sampler(frames, memory_bytes=0))
     monkeypatch.setattr(
         RunRecorder, "log", lambda _, row: [path.write_bytes(b"") for path in images[: 1 + row["step"] // 30]]
     )
@@ -104,7 +105,12 @@ def test_fine_tuning_to_another_camera_mount_range_and_size_improves_the_held_ou
 
 def test_mixed_precision_trains_and_saves_a_float32_model(streets):
     _, recipe = resolve("street", {"data": str(streets), **parse_assignments(f"{TINY} steps=60 curriculum=A")})
-    report = train(recipe, recipe.dataset(), Run(Path("run")), Devices(tf.distribute.get_strategy(), "mixed_float16"))
+    train(
+        single_model_task(recipe, dataset_of(recipe)),
+        run := Run(Path("run")),
+        Devices(tf.distribute.get_strategy(), "mixed_float16"),
+    )
+    report = run.report()
     losses = np.array([float(row["loss"]) for row in history("run")])
     # Only the first steps may overflow, while the loss scale finds its level.
     assert report["non_finite_steps"] <= 8 and np.isfinite(losses[20:]).mean() > 0.9

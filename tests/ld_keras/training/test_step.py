@@ -12,13 +12,13 @@ import pytest
 import tensorflow as tf
 
 from ld_keras.curriculum import CurriculumCallback
+from ld_keras.recipes.schema import Recipe
+from ld_keras.run.checkpoint import Checkpoints, State, Stored
 from ld_keras.training.adamw import AdamW
-from ld_keras.training.checkpoint import Checkpoints, State, Stored
 from ld_keras.training.devices import Devices
 from ld_keras.training.fast_ops import fast_ops
 from ld_keras.training.loop import fit
 from ld_keras.training.losses import gradient_mismatch, silog, spread_likelihood
-from ld_keras.training.recipe import Recipe
 from ld_keras.training.step import Stepper
 from pi_runtime import InputError
 from tests.support import save

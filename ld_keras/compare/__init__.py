@@ -1,0 +1,1 @@
+"""TEDepth's comparisons. Only the command line imports this."""

@@ -1,0 +1,1 @@
+"""Simulated streets and rooms, with exact depth."""

@@ -1,0 +1,1 @@
+"""Image encoders, and their published weights."""

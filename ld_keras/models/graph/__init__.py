@@ -1,0 +1,1 @@
+"""Building, measuring and reaching into any Keras model."""

@@ -1,0 +1,1 @@
+"""What a run is asked to do: the keys, their rules, and the bundled recipes."""

@@ -1,0 +1,135 @@
+"""A user's images and videos: which files in a folder they are, and their frames. For `predict` and distillation."""
+
+import mimetypes
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageSequence
+
+from pi_runtime.capture.images import IMAGE_SUFFIXES, as_rgb, opened
+from pi_runtime.errors import InputError
+from pi_runtime.files import folders_below
+from pi_runtime.inference.locate import RECIPE_NAME
+from pi_runtime.results.files import is_output
+
+VIDEO_SUFFIXES = frozenset(
+    [
+        ".mp4",
+        ".m4v",
+        ".mov",
+        ".qt",
+        ".avi",
+        ".mkv",
+        ".webm",
+        ".mpg",
+        ".mpeg",
+        ".vob",
+        ".ts",
+        ".mts",
+        ".m2ts",
+        ".3gp",
+        ".flv",
+        ".wmv",
+        ".asf",
+        ".ogv",
+        ".mxf",
+        ".y4m",
+        ".dv",
+        ".h264",
+        ".264",
+        ".h265",
+        ".265",
+        ".hevc",
+        ".mjpeg",
+        ".mjpg",
+    ]
+)
+# Pictures that we may not be able to read. They are listed all the same, so that they are named and not passed over.
+_OTHER_SUFFIXES = frozenset(
+    [
+        ".heic",
+        ".heif",
+        ".avif",
+        ".jxl",
+        ".exr",
+        ".hdr",
+        ".dng",
+        ".raw",
+        ".cr2",
+        ".cr3",
+        ".nef",
+        ".arw",
+        ".orf",
+        ".raf",
+        ".rw2",
+        ".yuv",
+        ".bag",
+        ".mcap",
+        ".db3",
+    ]
+)
+_DEPTH_NAME = re.compile(r"(?<![a-z])(depths?|disparity|groundtruth)(?![a-z])", re.IGNORECASE)
+_HOLES_OF_A_DEPTH_MAP = 0.02  # A share of its pixels. A 16-bit sensor's black is above 0.
+_OF_SEVERAL_VIEWS = ("MPO", "HEIF")  # Their further frames are thumbnails, gain maps and depth.
+
+
+def footage_in(folder: Path) -> list[Path]:
+    """At any depth and through links; without hidden files, runs, and what `predict` wrote."""
+    listed = folders_below(folder)
+    runs = [inside for inside, names in listed.items() if RECIPE_NAME in names]  # They show validation frames.
+    paths = (
+        inside / name for inside, names in listed.items() if not any(map(inside.is_relative_to, runs)) for name in names
+    )
+    return sorted(path for path in paths if _is_footage(path) and not is_output(path))
+
+
+def _is_footage(path: Path) -> bool:
+    kind = mimetypes.types_map.get(suffix := path.suffix.lower(), "")
+    is_broken_link = path.is_symlink() and not path.exists()
+    return (
+        suffix in IMAGE_SUFFIXES | VIDEO_SUFFIXES | _OTHER_SUFFIXES
+        or kind.startswith(("image/", "video/"))
+        or is_broken_link
+    )
+
+
+def frames_of(path: Path, found_in: Path | None = None) -> Iterator[tuple[np.ndarray, float | None]]:
+    """Each frame as RGB, with its seconds since the first; for a still picture, one with None.
+
+    A depth map is refused. Of the files `found_in` a folder, which nobody chose singly, so is whatever may be one.
+    """
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    if is_video(path):
+        from pi_runtime.capture.video import video_frames  # FFmpeg's libraries take time and memory to load.
+
+        yield from video_frames(path)
+        return
+    with opened(path) as image:
+        if _is_depth_map(image, path, found_in):
+            raise ValueError(
+                "it is taken for a depth map, not a photograph" + "; if it is one, give it by name" * bool(found_in)
+            )
+        if image.format not in _OF_SEVERAL_VIEWS and getattr(image, "is_animated", False):
+            time_s = 0.0
+            for frame in ImageSequence.Iterator(image):
+                yield as_rgb(frame, path), time_s
+                time_s += (frame.info.get("duration") or 1000) / 1000
+            return
+        still = [as_rgb(image, path)]
+        image.close()  # With the list, this leaves the caller holding the only copy of a large photo.
+    yield still.pop(), None
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES
+
+
+def _is_depth_map(image: Image.Image, path: Path, found_in: Path | None) -> bool:
+    is_deep_grey = image.mode.startswith(("I", "F"))
+    if found_in:  # Pictures of depth, in 8 bits or in colours, show only by where they are kept.
+        return is_deep_grey or (path.parent != found_in and bool(_DEPTH_NAME.fullmatch(path.parent.name)))
+    is_named_so = _DEPTH_NAME.search(f"{path.parent.name}/{path.name}")
+    return is_deep_grey and bool(is_named_so or np.mean(np.asarray(image) == 0) > _HOLES_OF_A_DEPTH_MAP)

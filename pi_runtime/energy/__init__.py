@@ -1,1 +1,0 @@
-"""Watts from meters and their logs, and joules from watts."""

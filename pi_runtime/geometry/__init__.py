@@ -1,0 +1,1 @@
+"""Cameras, views and what stands on the ground."""

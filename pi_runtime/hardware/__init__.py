@@ -1,0 +1,1 @@
+"""The board's health, and watts from meters and their logs."""

@@ -1,0 +1,85 @@
+"""Depth from a running camera: always the newest frame, captured while the last one is in the network."""
+
+import threading
+import time
+from collections.abc import Generator
+from dataclasses import dataclass
+
+from pi_runtime.capture.source import CameraError, Capture, Source
+from pi_runtime.errors import InputError
+from pi_runtime.estimator import DepthEstimator
+from pi_runtime.live.pacing import Pacer
+from pi_runtime.results.depth import Depth
+
+
+@dataclass(frozen=True, eq=False)
+class LiveDepth:
+    depth: Depth
+    capture: Capture
+    dropped: int  # Frames that came since the last result and were passed over.
+
+    @property
+    def age_s(self) -> float:
+        """How long ago, as of now, the frame was captured."""
+        return time.monotonic() - self.capture.time_s
+
+
+def stream(
+    estimator: DepthEstimator, source: Source, timeout_s: float = 5.0, fps: float | None = None
+) -> Generator[LiveDepth, None, None]:
+    """Results until the caller stops; the source is then closed. No frame for `timeout_s` raises a CameraError.
+
+    With `fps`, there are at most that many a second, and the cores rest in between, as in `bench --fps`.
+    """
+    newest = _Newest(source)
+    try:
+        pacer = Pacer(fps)
+        while True:
+            capture, dropped = newest.take(timeout_s)
+            yield LiveDepth(estimator.predict(capture.rgb, capture.camera), capture, dropped)
+            pacer.wait()
+    finally:
+        newest.stop()
+
+
+class _Newest:
+    """A thread that drains a source and keeps only its last frame, so that no queue can make a result stale."""
+
+    def __init__(self, source: Source) -> None:
+        self._changed = threading.Condition()
+        self._capture: Capture | None = None
+        self._waiting = 0
+        self._error: Exception | None = None
+        self._stopped = False
+        # A daemon, since a driver that has lost its camera may never return.
+        self._thread = threading.Thread(target=self._drain, args=(source,), daemon=True)
+        self._thread.start()
+
+    def take(self, timeout_s: float) -> tuple[Capture, int]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._capture or self._error, timeout_s)
+            capture, dropped = self._capture, self._waiting - 1
+            self._capture, self._waiting = None, 0
+        if capture:
+            return capture, dropped
+        if isinstance(self._error, InputError):
+            raise self._error
+        raise CameraError(f"the camera stopped: {self._error or f'no frame for {timeout_s:g} s'}") from self._error
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._thread.join(timeout=2)
+
+    def _drain(self, source: Source) -> None:
+        try:
+            while not self._stopped:
+                capture = source.read()
+                with self._changed:
+                    self._capture, self._waiting = capture, self._waiting + 1
+                    self._changed.notify()
+        except Exception as error:  # Raised again in the caller's thread.
+            with self._changed:
+                self._error = error
+                self._changed.notify()
+        finally:
+            source.close()

@@ -1,0 +1,1 @@
+"""The command that writes depth for images, videos and cameras."""

@@ -1,0 +1,1 @@
+"""A frame's depth, and its pictures and files."""
