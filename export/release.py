@@ -39,7 +39,7 @@ from pi_runtime.inference.network import Network
 logger = logging.getLogger(__name__)
 
 
-_NOISE_IN_ABS_REL = 0.005
+_ONE_FRAMES_NOISE = 0.05  # In AbsRel. A smaller change is chance, and the disagreement then decides alone.
 _CLOSE_UP_ZOOMS = (3, 10)
 _COMPARED_PIXELS = 2000  # Of each frame.
 
@@ -171,7 +171,9 @@ def _check(by_size: dict[Size, Comparison], max_cost: float, target: Path) -> No
     medium = by_size["medium"]
     before, after = medium.keras.report, medium.converted.report
     size, apart = max(((size, each.disagreement) for size, each in by_size.items()), key=lambda pair: pair[1])
-    cost = medium.cost if after["abs_rel"] - before["abs_rel"] > _NOISE_IN_ABS_REL else 0
+    cost = (
+        medium.cost if after["abs_rel"] - before["abs_rel"] > _ONE_FRAMES_NOISE / after["frames_scored"] ** 0.5 else 0
+    )
     if (share := max(cost, apart)) > max_cost:
         raise InputError(
             f"{after['precision']} takes AbsRel from {before['abs_rel']:.4f} to {after['abs_rel']:.4f} "

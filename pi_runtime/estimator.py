@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from pi_runtime.errors import InputError
-from pi_runtime.geometry.calibration import Lens, as_lens
+from pi_runtime.geometry.calibration import CROPPED_MODES, Lens, as_lens
 from pi_runtime.geometry.camera import Camera, check_frame_size
 from pi_runtime.geometry.shapes import Size
 from pi_runtime.inference.decoding import Decoder
@@ -81,6 +81,12 @@ class DepthModel:
                 "No camera given: assuming the training camera's %.1f degree view (focal length %.0f px at %dx%d). "
                 "With another lens every distance is off by the ratio of the focal lengths.",
                 *(self.description.training_fov_deg, camera.fx, width, height),
+            )
+        if zoom := CROPPED_MODES.get(camera):
+            logger.warning(
+                "This module records %dx%d in a cropped sensor mode unless it is told otherwise. If these frames are "
+                "of that mode, the metres are %g times too short: give a focal length of %.0f px instead.",
+                *(width, height, zoom, zoom * camera.fx),
             )
         decoder = self.decoder(camera)
         if (known := decoder.trusted.mean()) < 0.5:

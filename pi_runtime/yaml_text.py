@@ -54,7 +54,9 @@ def parse_yaml(text: str, source: object) -> Any:
 
 def parse_documents(text: str, source: object) -> list[Any]:
     """Those that are not empty."""
-    text = re.sub(r"\A\s*%YAML:.*", "", text)  # OpenCV's first line is not valid YAML.
+    # OpenCV's version line is not valid YAML, and it needs no space after a key's colon.
+    text, is_opencv = re.subn(r"(?m)^\s*%YAML:.*", "", text)
+    text = re.sub(r"(?m)^([\w.]+):(?=\S)", r"\1: ", text) if is_opencv else text
     try:
         documents = yaml.load_all(text.expandtabs(4).replace("\N{NO-BREAK SPACE}", " "), _Loader)
         return [document for document in documents if document is not None]

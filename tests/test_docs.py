@@ -22,10 +22,11 @@ EXAMPLES = [
 
 
 @pytest.mark.parametrize("code", EXAMPLES)
-def test_an_example_runs_and_prints_a_number(code, tiny_model, monkeypatch, capsys):
+def test_an_example_runs_and_prints_a_number(code, tiny_model, streets, monkeypatch, capsys):
     save("model.tflite", tiny_model.read_bytes())
     save("street.png", SimulatedFrame(9).load().rgb)
     save("camera.yaml", "width: 620\nheight: 188\nK: [360, 0, 310, 0, 360, 94, 0, 0, 1]\nD: []")
+    shutil.copytree(streets, "kitti")
     shutil.copytree(FIXTURES / "format1" / "ensemble", "runs/my-ensemble")
     monkeypatch.setitem(sys.modules, "picamera2", SimpleNamespace(Picamera2=FakePicamera2))
     exec(code, {})

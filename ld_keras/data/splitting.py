@@ -20,8 +20,7 @@ MAX_VAL_FRAMES = 500  # Of our own splits: more would slow validation and tell n
 GAP_SHARE = 0.05  # Of a single recording, left out between its two parts: neighbouring frames are near copies.
 
 _ROLE_FOLDER = re.compile(r"(rgb|colou?r|images?|imgs?|left|right|data|cam(era)?)_?\d*", re.IGNORECASE)
-_VALIDATION_FOLDER = re.compile(r"(^|/)(val|valid|validation|eval)(/|$)", re.IGNORECASE)
-_TEST_FOLDER = re.compile(r"(^|/)test(ing)?(/|$)", re.IGNORECASE)
+_VALIDATION, _TEST, _TRAINING = "val|valid|validation|eval", "test|testing", "train|training"
 _MOST_HELD_OUT = 2 / 3
 
 Item = TypeVar("Item")
@@ -53,7 +52,7 @@ def split(dataset: Dataset, as_in_format_1: bool = False) -> Dataset:
     sizes = Counter(frame.recording for frame in frames)
     chosen = sizes.keys() & (dataset.held_out or ())
     if not chosen and len(sizes) > 1 and not as_in_format_1:
-        stated, tests = (set(filter(words.search, sizes)) for words in (_VALIDATION_FOLDER, _TEST_FOLDER))
+        stated, tests = (_stated(words, sizes) for words in (_VALIDATION, _TEST))
         chosen = stated or tests
         if chosen and sizes.keys() - stated - tests:
             never_used = [frame for frame in frames if frame.recording in tests - chosen]
@@ -69,11 +68,18 @@ def split(dataset: Dataset, as_in_format_1: bool = False) -> Dataset:
     )
 
 
-def _each_by_its_name(sizes: Mapping[str, int]) -> set[str]:
-    """Recordings to hold out. Another that is added later moves none of them, nor any of the rest.
+def _stated(words: str, recordings: Collection[str]) -> set[str]:
+    """Those in a folder of such a name. Beside a `train1` or a `train_set`, a `val1` or a `val_set` counts too."""
+    is_loose = any(re.search(rf"(?i)(?<![a-z])({_TRAINING})(?![a-z])", name) for name in recordings)
+    pattern = rf"(?i)(?<![a-z])({words})(?![a-z])" if is_loose else rf"(?i)(^|/)({words})(/|$)"
+    return {name for name in recordings if re.search(pattern, name)}
 
-    The first by name is always one, so that there is one. Only where they would leave under a third of the frames to
-    train on do the largest go back.
+
+def _each_by_its_name(sizes: Mapping[str, int]) -> set[str]:
+    """Recordings to hold out. Each is chosen by its own name, so that another moves none into validation.
+
+    The first by name is always one, so that there is one. It goes back to training if a new name sorts before it.
+    Only where they would leave under a third of the frames to train on do the largest go back.
     """
     first = min(sizes, key=natural_order)
     chosen = [name for name in sizes if name == first or _uniform(name) < VAL_SHARE]

@@ -14,62 +14,16 @@ from pi_runtime.files import folders_below
 from pi_runtime.inference.locate import RECIPE_NAME
 from pi_runtime.results.files import is_output
 
-VIDEO_SUFFIXES = frozenset(
-    [
-        ".mp4",
-        ".m4v",
-        ".mov",
-        ".qt",
-        ".avi",
-        ".mkv",
-        ".webm",
-        ".mpg",
-        ".mpeg",
-        ".vob",
-        ".ts",
-        ".mts",
-        ".m2ts",
-        ".3gp",
-        ".flv",
-        ".wmv",
-        ".asf",
-        ".ogv",
-        ".mxf",
-        ".y4m",
-        ".dv",
-        ".h264",
-        ".264",
-        ".h265",
-        ".265",
-        ".hevc",
-        ".mjpeg",
-        ".mjpg",
-    ]
-)
+VIDEO_SUFFIXES = frozenset({
+    ".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".f4v", ".lrv", ".insv", ".avi", ".mkv", ".webm", ".nut", ".ivf",
+    ".mpg", ".mpeg", ".m2v", ".vob", ".ts", ".mts", ".m2ts", ".flv", ".wmv", ".asf", ".ogv", ".mxf", ".y4m", ".dv",
+    ".h264", ".264", ".h265", ".265", ".hevc", ".mjpeg", ".mjpg",
+})  # fmt: skip
 # Pictures that we may not be able to read. They are listed all the same, so that they are named and not passed over.
-_OTHER_SUFFIXES = frozenset(
-    [
-        ".heic",
-        ".heif",
-        ".avif",
-        ".jxl",
-        ".exr",
-        ".hdr",
-        ".dng",
-        ".raw",
-        ".cr2",
-        ".cr3",
-        ".nef",
-        ".arw",
-        ".orf",
-        ".raf",
-        ".rw2",
-        ".yuv",
-        ".bag",
-        ".mcap",
-        ".db3",
-    ]
-)
+_OTHER_SUFFIXES = frozenset({
+    ".heic", ".heif", ".avif", ".jxl", ".exr", ".hdr", ".dng", ".raw", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf",
+    ".rw2", ".yuv", ".bag", ".mcap", ".db3",
+})  # fmt: skip
 _DEPTH_NAME = re.compile(r"(?<![a-z])(depths?|disparity|groundtruth)(?![a-z])", re.IGNORECASE)
 _HOLES_OF_A_DEPTH_MAP = 0.02  # A share of its pixels. A 16-bit sensor's black is above 0.
 _OF_SEVERAL_VIEWS = ("MPO", "HEIF")  # Their further frames are thumbnails, gain maps and depth.
@@ -129,7 +83,8 @@ def is_video(path: Path) -> bool:
 
 def _is_depth_map(image: Image.Image, path: Path, found_in: Path | None) -> bool:
     is_deep_grey = image.mode.startswith(("I", "F"))
-    if found_in:  # Pictures of depth, in 8 bits or in colours, show only by where they are kept.
-        return is_deep_grey or (path.parent != found_in and bool(_DEPTH_NAME.fullmatch(path.parent.name)))
+    if found_in:  # Pictures of depth, in 8 bits or in colours, show only by their names.
+        folder = _DEPTH_NAME.fullmatch if path.parent == found_in else _DEPTH_NAME.search
+        return is_deep_grey or bool(folder(path.parent.name) or _DEPTH_NAME.search(path.name))
     is_named_so = _DEPTH_NAME.search(f"{path.parent.name}/{path.name}")
     return is_deep_grey and bool(is_named_so or np.mean(np.asarray(image) == 0) > _HOLES_OF_A_DEPTH_MAP)

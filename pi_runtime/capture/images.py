@@ -72,17 +72,11 @@ def as_rgb(image: Image.Image, path: str | os.PathLike[str]) -> np.ndarray:
         raise InputError("floating-point pixels have no agreed white level; save it with 8 or 16 bits")
     if image.mode.startswith("I"):
         image = Image.fromarray(_eight_bits(np.asarray(turned_upright(image))))
-    elif (
-        path
-        and image.mode in ("RGB", "RGBA")
-        and any(";16" in str(tile[3]) for tile in getattr(image, "tile", ()))
-        and image.format != "BMP"
-    ):
+    elif path and _may_be_deep_colour(image):
         # Pillow would keep the high byte, which is nearly black where a sensor fills 10 or 12 bits.
         bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR | cv2.IMREAD_ANYDEPTH)
-        if bgr is None:
-            raise ValueError("cut short or damaged")
-        return np.ascontiguousarray(_eight_bits(bgr)[..., ::-1])
+        if bgr is not None and bgr.dtype == np.uint16:
+            return np.ascontiguousarray(_eight_bits(bgr)[..., ::-1])
     image.load()  # Some formats turn themselves as they load, and drop the tag.
     swapped, down, across = _ORIENTATIONS.get(image.getexif().get(ExifTags.Base.Orientation, 1), (False, 1, 1))
     rgb = np.empty((*(image.size if swapped else image.size[::-1]), 3), np.uint8)
@@ -95,6 +89,12 @@ def as_rgb(image: Image.Image, path: str | os.PathLike[str]) -> np.ndarray:
     return rgb
 
 
+def _may_be_deep_colour(image: Image.Image) -> bool:
+    says_so = any(";16" in str(tile[3]) for tile in getattr(image, "tile", ()))
+    return image.mode in ("RGB", "RGBA") and (says_so or image.format in ("PPM", "JPEG2000"))
+
+
 def _eight_bits(values: np.ndarray) -> np.ndarray:
-    """From 16, of which sensors fill 10 or 12."""
-    return (values >> max(0, int(values.max()).bit_length() - 8)).astype(np.uint8)
+    """From 16, of which sensors fill 10 or 12. A few stuck pixels do not set the white level."""
+    white = int(np.quantile(values[::3, ::3], 0.995))
+    return np.minimum(values >> max(0, white.bit_length() - 8), 255).astype(np.uint8)

@@ -7,6 +7,7 @@ import cv2
 
 from pi_runtime.capture.source import CameraError, Capture
 from pi_runtime.geometry.calibration import FocalLength, Lens, as_lens
+from pi_runtime.geometry.calibration_files import Unsized
 from pi_runtime.geometry.camera import Camera
 
 logger = logging.getLogger(__name__)
@@ -31,6 +32,8 @@ class UsbCamera:
         self._video.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))
         if isinstance(camera, Camera):
             self._ask_for(camera.width, camera.height)
+        elif isinstance(camera, Unsized):
+            self._ask_for(*(round(2 * centre) for centre in camera.intrinsics[2:]))
         elif not isinstance(camera, FocalLength):
             self._ask_for_whole_view()
         logger.info("%s gives %dx%d frames.", self._name, *self._size)

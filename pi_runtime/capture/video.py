@@ -19,27 +19,26 @@ _TICK = Fraction(1, 1000)
 
 def video_frames(path: Path) -> Iterator[tuple[np.ndarray, float]]:
     """Each frame as RGB, with its seconds since the first. If the file is cut short, that is raised after the last."""
-    count, first_s = 0, None
+    count, time_s, stamp_s, step_s, reached_s = 0, 0.0, 0.0, 1 / _RAW_STREAM_FPS, 0.0
     with _opened(path) as container:
-        stream, reached_s = container.streams.video[0], 0.0
-        has_times = (
-            not container.format.flags & av.format.Flags.no_timestamps.value and "pipe" not in container.format.name
-        )
+        stream, kind = container.streams.video[0], container.format.name
+        has_times = not container.format.flags & av.format.Flags.no_timestamps.value and "pipe" not in kind
         for packet in container.demux():
             if packet.pts is not None:
                 reached_s = max(reached_s, float((packet.pts + (packet.duration or 0)) * packet.time_base))
-            if packet.is_corrupt and packet.stream is stream:
+            if packet.is_corrupt and packet.stream is stream and kind != "mpegts":  # There it also marks a join.
                 raise InputError(f"{path}: cut short or damaged after {count} frames")
             for frame in stream.decode(packet) if packet.stream is stream else ():
-                time_s = frame.time if has_times and frame.time is not None else count / _RAW_STREAM_FPS
-                first_s = time_s if first_s is None else first_s
-                count += 1
-                yield _as_shown(frame, stream.sample_aspect_ratio), time_s - first_s
+                if has_times and frame.time is not None:
+                    # Where recordings were joined, the stamps start again, and time goes on at its last step.
+                    step_s, stamp_s = frame.time - stamp_s if count and frame.time > stamp_s else step_s, frame.time
+                time_s, count = time_s + step_s * bool(count), count + 1
+                yield _as_shown(frame, stream.sample_aspect_ratio), time_s
         promised_s = (container.duration or 0) / av.time_base
-        if container.format.name == "avi":  # FFmpeg shortens its length to fit the file, but not its count of frames.
+        if kind == "avi":  # FFmpeg shortens its length to fit the file, but not its count of frames.
             promised_s = float(stream.frames * (stream.time_base or 0))
-        missing_s = promised_s - reached_s if has_times else 0
-    if not count or missing_s > max(_LENGTH_SLACK_S, _LENGTH_SLACK_SHARE * promised_s):
+    slack_s = max(_LENGTH_SLACK_S, _LENGTH_SLACK_SHARE * promised_s, 2 * step_s)
+    if not count or (has_times and promised_s - reached_s > slack_s):
         raise InputError(
             f"{path}: cut short or damaged; it ends after {count} frames, at {reached_s:.1f} of {promised_s:.1f} s"
         )

@@ -19,6 +19,15 @@ CAMERA_MODULES = {
     "module3": Camera.from_fov(66, 4608, 2592),
     "module3-wide": Camera.from_fov(102, 4608, 2592),
 }
+# Each module's whole view, at the size of a cropped sensor mode of the same shape; and how much that mode magnifies.
+CROPPED_MODES = {
+    CAMERA_MODULES[name].resized(*size): zoom
+    for name, size, zoom in (
+        ("module2", (640, 480), 2.56),
+        ("module3", (1536, 864), 1.5),
+        ("module3-wide", (1536, 864), 1.5),
+    )
+}
 
 
 @dataclass(frozen=True)

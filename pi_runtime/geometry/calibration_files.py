@@ -18,11 +18,11 @@ from pi_runtime.yaml_text import parse_documents
 
 # Names are compared in lower case, by their letters and digits alone.
 _MATRIX = ("camera_matrix", "K", "mtx", "intrinsic_matrix", "intrinsics", "intrinsic")
-_DISTORTION = ("distortion_coefficients", "distortion_coeffs", "dist_coeffs", "dist_coeff", "dist_coefs", "distortion",
-               "dist", "coeffs", "D")  # fmt: skip
+_DISTORTION = re.compile("dist(?!ance|ortionmodel|ortiontype).*|coeffs|d|kc")  # Tools spell it in a dozen ways.
 _PROJECTION = ("projection_matrix", "P")
 _SIZE = ("image_size", "img_size", "camera_resolution", "resolution", "size", "DIM")
-_MODEL = ("distortion_model", "camera_model", "model", "type")
+_MODEL = ("distortion_model", "distortion_type", "camera_model", "model_type", "model", "type")
+_UNKNOWN_LENSES = re.compile("omni.*|mei|ds|doublesphere|e?ucm|fov|ftheta|scaramuzza|3")
 _POSES = ("rvecs", "tvecs")  # Of the chessboard. They may be stored as objects, which are not safe to load.
 _IS_FISHEYE = {
     **dict.fromkeys(("plumbbob", "rationalpolynomial", "radtan", "radialtangential", "opencv", "none"), False),
@@ -31,7 +31,8 @@ _IS_FISHEYE = {
     **{"0": False, "1": False, "2": False, "4": False, "5": True},  # RealSense's, by number.
     "pinhole": None,  # Kalibr says it of every lens, and then gives the distortion's model.
 }
-_OFF_CENTRE = 0.06  # Of the width: all that tells a calibration of no stated size from one of another size.
+# Shares of the width and the height: all that tells a calibration of no stated size from one of another size.
+_OFF_CENTRE = (0.06, 0.08)
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,10 @@ class Unsized:
         return checked(Camera(*self.intrinsics, width, height, self.distortion, self.fisheye))
 
     def __call__(self, width: int, height: int) -> Camera:
-        if abs(self.intrinsics[2] / width - 0.5) > _OFF_CENTRE:
+        *_, cx, cy = self.intrinsics
+        if abs(cx / width - 0.5) > _OFF_CENTRE[0] or abs(cy / height - 0.5) > _OFF_CENTRE[1]:
             raise InputError(
-                f"the calibration gives no frame size, and its cx of {self.intrinsics[2]:g} does not fit "
+                f"the calibration gives no frame size, and its principal point ({cx:g}, {cy:g}) does not fit "
                 f"{width}x{height} frames. Add the width and height at which it was made"
             )
         return self.at(width, height)
@@ -113,7 +115,7 @@ def _cameras_in(node: Any, name: str = "") -> Iterator[tuple[str, dict]]:
     if not isinstance(node, dict):
         return
     # ORB-SLAM writes Camera.fx, or Camera1.fx and Camera2.fx beside a shared Camera.width.
-    if rigs := [key.removesuffix(".fx") for key in map(str, node) if key.endswith(".fx")]:
+    if rigs := [key.removesuffix(".fx") for key in map(str, node) if re.fullmatch(r"Camera\d?\.fx", key)]:
         for rig in rigs:
             parts = [(*str(key).partition(".")[::2], value) for key, value in node.items()]
             yield rig, {key: value for each in ("Camera", rig) for prefix, key, value in parts if prefix == each}
@@ -122,7 +124,10 @@ def _cameras_in(node: Any, name: str = "") -> Iterator[tuple[str, dict]]:
     if fields.has("fx") or (fields.has(*_MATRIX) and not any(_cameras_in(fields.get(*_MATRIX)))):
         yield name, node
         return
-    outer = {key: value for key, value in node.items() if not isinstance(value, dict)}  # Such as a shared size.
+    # A size, or the distortion, may stand beside the block that has the intrinsics.
+    outer = {
+        key: value for key, value in node.items() if not isinstance(value, dict) or _DISTORTION.fullmatch(_plain(key))
+    }
     for key, child in node.items():
         yield from ((inner or str(key), outer | found) for inner, found in _cameras_in(child, name or str(key)))
 
@@ -145,6 +150,9 @@ class _Fields:
 
     def has(self, *names: str) -> bool:
         return any(_plain(name) in self._entries for name in names)
+
+    def matching(self, pattern: re.Pattern) -> list[str]:
+        return list(filter(pattern.fullmatch, self._entries))
 
     def get(self, *names: str) -> Any:
         """The entry under the first of the names that is there."""
@@ -216,9 +224,15 @@ def _intrinsics(fields: _Fields) -> tuple[float, float, float, float]:
 
 def _distortion(fields: _Fields) -> tuple[tuple[float, ...], bool]:
     """The coefficients, and whether they are a fisheye's."""
-    fisheye = _is_fisheye(fields)
-    if fields.has(*_DISTORTION):
-        coefficients = fields.numbers(*_DISTORTION)
+    fisheye, keys = _is_fisheye(fields), fields.matching(_DISTORTION)
+    if len(keys) > 1:
+        raise InputError(f"it gives the distortion more than once, as {' and '.join(keys)}")
+    if keys and isinstance(block := fields.get(*keys), dict) and "data" not in block:
+        fields, keys = _Fields(block), []
+        if not fields.has("k1"):
+            raise InputError("its distortion must be a list, or have the keys k1, k2, p1 and p2")
+    if keys:
+        coefficients = fields.numbers(*keys)
     else:
         names = ("k1", "k2", "k3", "k4") if fisheye else ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6")
         coefficients = [fields.number(name) if fields.has(name) else 0 for name in names]
@@ -243,14 +257,18 @@ def _is_fisheye(fields: _Fields) -> bool | None:
     said = {}
     for key in filter(fields.has, _MODEL):
         name = _plain(fields.get(key)).removeprefix("distortion")
-        if name not in _IS_FISHEYE and key in ("distortion_model", "camera_model", "model") and name:
+        # The other keys may just name the product.
+        if _UNKNOWN_LENSES.fullmatch(name) or (key == "distortion_model" and name and name not in _IS_FISHEYE):
             raise InputError(
                 f"its {key} is {fields.get(key)}, which is not known. "
                 "Calibrate as plumb_bob or as equidistant (fisheye)"
             )
         said[key] = _IS_FISHEYE.get(name)
-    if fields.has("fisheye_model"):
-        said["fisheye_model"] = bool(fields.number("fisheye_model"))
+    said |= {key: bool(fields.number(key)) for key in ("fisheye_model", "fisheye", "is_fisheye") if fields.has(key)}
+    if fields.has("xi"):
+        raise InputError(
+            "with `xi` it is an omnidirectional lens, which is not known. Calibrate as equidistant (fisheye)"
+        )
     answers = set(said.values()) - {None}
     if len(answers) > 1:
         raise InputError(f"its {' and '.join(said)} disagree on whether it is a fisheye")

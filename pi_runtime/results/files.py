@@ -14,7 +14,7 @@ _ROWS_AT_ONCE = 256
 
 def is_output(path: Path) -> bool:
     """Whether `predict` wrote it, so that a second pass over a folder does not take results for photographs."""
-    return path.name.endswith((*SUFFIXES.values(), PREVIEW_PICTURE, PREVIEW_VIDEO))
+    return path.name.endswith((SUFFIXES["png"], PREVIEW_PICTURE, PREVIEW_VIDEO))
 
 
 def png_units_per_metre(farthest_m: float) -> float:

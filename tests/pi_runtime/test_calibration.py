@@ -66,6 +66,9 @@ def test_files_written_by_opencv(name):
         ("[520.5,", "[0,", "never calibrated"),
         ("[520.5,", "[3.04,", "millimetres"),
         ("plumb_bob", "double_sphere", "not known"),
+        ("camera_name: narrow_stereo", "xi: 1.2", "omnidirectional"),
+        ("camera_name: narrow_stereo", "fisheye: true", "disagree"),
+        (ROS, '{"rectified.0.fx": 500}', "no camera_matrix"),
         ("camera_name: narrow_stereo", "camera_model: fisheye", "disagree"),
         ("distortion_model: plumb_bob", "camera_model: fisheye", "a fisheye has four"),
         ("camera_name: narrow_stereo", "resolution: [1280, 960]", "one size"),
@@ -114,8 +117,13 @@ REALSENSE = {"width": 640, "height": 480, "fx": 520.5, "fy": 521.5, "ppx": 322.1
 FORMS = {
     "kalibr.yaml": KALIBR,
     "echo.txt": ECHO + ECHO.replace("seq: 1", "seq: 2"),
-    "plain.yaml": PLAIN + TERMS,
-    "orb2.yaml": "%YAML:1.0\n" + "".join(f"Camera.{line}\n" for line in (PLAIN + TERMS).splitlines()),
+    "plain.yaml": PLAIN + TERMS + "model: Logitech C920",
+    "spelt.yaml": f"{PLAIN}distCoef: [{D}, 0]",
+    "vins.yaml": "image_width: 640\nimage_height: 480\n"
+    "projection_parameters: {fx: 520.5, fy: 521.5, cx: 322.1, cy: 241.2}\n"
+    "distortion_parameters: {k1: -0.2, k2: 0.05, p1: 1.0e-05, p2: -0.001}",
+    "orb2.yaml": "# Mine\n%YAML:1.0\nViewer.PointSize:2\n"
+    + "".join(f"Camera.{line}\n" for line in (PLAIN + TERMS).splitlines()),
     "orb3.yaml": '%YAML:1.0\nCamera.type: "PinHole"\n'
     + "".join(f"Camera{'1' * (line[0] not in 'wh')}.{line}\n" for line in (PLAIN + TERMS).splitlines()),
     "opencv.json": f'{{"image_size": [640, 480]\n // flags\n, "cameraMatrix": [{K}], "distCoeffs": [[{D}, 0]]}}',
@@ -143,8 +151,9 @@ def test_open3d_stores_its_matrix_by_columns():
 def test_an_npz_without_a_size_serves_only_frames_that_it_fits():
     np.savez("a.npz", mtx=EXPECTED.matrix, dist=[EXPECTED.distortion], rvecs=np.array([None]))
     assert read_lens("a.npz")(640, 480) == EXPECTED
-    with pytest.raises(InputError, match="does not fit 800x600"):
-        read_lens("a.npz")(800, 600)
+    for width, height in ((800, 600), (640, 360)):
+        with pytest.raises(InputError, match=f"does not fit {width}x{height}"):
+            read_lens("a.npz")(width, height)
 
 
 def test_of_two_cameras_one_must_be_chosen():
@@ -200,3 +209,10 @@ def test_aliases_that_explode_are_refused(text, read):
 
 def test_ordinary_aliases_work():
     assert read_calibration(save("a.yaml", PLAIN.replace("fx: ", "fx: &f ").replace("521.5", "*f"))).fy == 520.5
+
+
+def test_a_modules_frames_at_a_cropped_modes_size_are_warned_of(tiny_model, caplog):
+    DepthEstimator(tiny_model).predict(photo(616, 820), "module2")
+    assert "cropped" not in caplog.text
+    DepthEstimator(tiny_model).predict(photo(480, 640), "module2")
+    assert "2.56 times too short" in caplog.text

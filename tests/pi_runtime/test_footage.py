@@ -90,6 +90,12 @@ def test_a_video_that_is_cut_short_is_named(name, codec):
         read(save(name, content[: len(content) // 2]))
 
 
+def test_joined_recordings_and_a_slow_one_are_whole():
+    part = save_video("part.ts", map(picture, range(15))).read_bytes()
+    assert read(save("a.ts", part + part))[1] == pytest.approx(np.arange(30) / 10, abs=0.002)
+    assert len(read(save_video("a.wmv", map(picture, range(5)), "wmv2", np.arange(5)))[1]) == 5
+
+
 def test_a_playlist_under_a_videos_name_opens_nothing_else():
     save_video("other.ts", [picture()] * 3)
     with pytest.raises(InputError, match=r"a\.mp4"):
@@ -120,10 +126,12 @@ def test_each_exif_orientation_is_pillows(orientation, suffix):
     np.testing.assert_array_equal(read_rgb(f"a.{suffix}"), ImageOps.exif_transpose(Image.open(f"a.{suffix}")))
 
 
-@pytest.mark.parametrize("name", ["a.png", "a.tiff"])
+@pytest.mark.parametrize("name", ["a.png", "a.tiff", "a.ppm"])
 def test_twelve_bit_colour_is_not_black(name):
-    cv2.imwrite(name, picture()[..., ::-1].astype(np.uint16) * 16)
-    np.testing.assert_array_equal(read_rgb(name), picture())
+    stored = picture()[..., ::-1].astype(np.uint16) * 16
+    stored[0, 0] = 65535  # A stuck pixel.
+    cv2.imwrite(name, stored)
+    np.testing.assert_array_equal(read_rgb(name)[1:], picture()[1:])
 
 
 def test_an_animation_gives_all_its_frames():
@@ -144,7 +152,7 @@ def test_a_folders_files_are_each_used_or_named(tiny_model, capsys):
     save("in/notes.txt", "")
     save("in/f.dng", b"raw")
     save("in/g.png", np.full((64, 96), 3000, np.uint16))
-    save("in/depth/h.png", picture())
+    save("in/aligned_depth/h.png", picture())
     Path("in/i.jpg").symlink_to("gone.jpg")
     with pytest.raises(SystemExit, match="4 of the inputs"):
         predict.main([str(tiny_model), "in", "--fov", "80", "--out", "out"])

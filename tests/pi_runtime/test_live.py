@@ -11,6 +11,7 @@ import pytest
 from pi_runtime import Camera, CameraError, DepthEstimator, PiCamera, UsbCamera, read_rgb, stream
 from pi_runtime.capture.source import Capture
 from pi_runtime.geometry.calibration import FocalLength
+from pi_runtime.geometry.calibration_files import Unsized
 from pi_runtime.live import pacing
 from pi_runtime.predict import __main__ as predict
 from tests.pi_runtime.devices import RED, FakePicamera2, FakeVideoCapture
@@ -133,6 +134,7 @@ def test_picamera2_with_only_a_webcam_says_so(monkeypatch):
     [
         (partial(Camera.from_fov, 90), (1280, 720), 640),
         (FocalLength(427), (640, 480), 427),
+        (Unsized((533, 533, 405, 296)), (800, 600), 533),
         (Camera.from_focal(533, 800, 600), (800, 600), 533),
     ],
 )

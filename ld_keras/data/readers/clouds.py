@@ -103,6 +103,19 @@ def _check_columns(values: np.ndarray, columns: int) -> None:
     margin = 10 if likeliest % columns else 100
     if jumps[likeliest] < jumps[columns] / margin and columns % likeliest:
         raise ValueError(f"its rows look {likeliest} values wide, not {columns}: set bin_columns")
+    # For points in no order: at most wrong widths, the first and the third column are the same mixture of all.
+    if values.size > 3000 * columns and _x_against_z(values, columns) < 0.03:
+        for width in (width for width in _BIN_WIDTHS if _x_against_z(values, width) > 0.2):
+            raise ValueError(f"its rows look {width} values wide, not {columns}: set bin_columns")
+
+
+def _x_against_z(values: np.ndarray, width: int) -> float:
+    """How unlike the first and third columns' distributions are, from 0 to 1, in rows of this width."""
+    x, z = (column[np.isfinite(column)] for column in (values[start::width][:20_000] for start in (0, 2)))
+    if not x.size or not z.size:
+        return 1
+    levels = np.quantile(x[::10], np.linspace(0.05, 0.95, 10))
+    return float(np.abs((x[:, None] <= levels).mean(axis=0) - (z[:, None] <= levels).mean(axis=0)).max())
 
 
 def project(points: np.ndarray, to_camera: np.ndarray, camera: Camera) -> np.ndarray:

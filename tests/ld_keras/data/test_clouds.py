@@ -92,3 +92,12 @@ def test_pcls_binary_ply_and_padded_pcd_are_read():
         labels_of("a.pcd", pcd.encode() + np.pad(wall(), ((0, 0), (0, 5))).tobytes()),
     ):
         assert labels.size > 4700 and labels == pytest.approx(12, abs=0.1)
+
+
+@pytest.mark.parametrize("width", [3, 5, 6])
+def test_points_in_no_order_are_refused_at_another_width_too(width):
+    rows = np.column_stack([wall(), np.full((4800, width - 3), 45)]).astype("<f4")
+    content = np.random.default_rng(0).permutation(rows).tobytes()
+    assert labels_of("a.bin", content, bin_columns=width) == pytest.approx(12, abs=0.1)
+    with pytest.raises(InputError, match=f"look {width} values wide"):
+        labels_of("a.bin", content)

@@ -83,6 +83,7 @@ def test_a_new_recording_moves_no_other_across_the_split(stem):
     ("names", "val", "unused"),
     [
         (["train/a", "train/b", "val/c", "val/d"], {"val/c", "val/d"}, set()),
+        (["train_set/a", "train_set/b", "val_set/c"], {"val_set/c"}, set()),
         (["Train", "Test"], {"Test"}, set()),
         (["train/a", "valid/b", "test/c"], {"valid/b"}, {"test/c"}),
     ],
