@@ -57,9 +57,9 @@ def export(
     target = source.with_name(f"{source.stem}{f'-{precision}' * (precision != 'int8')}.tflite")
 
     load_tensorflow()
-    from export.release import release
+    from export.release import convert_and_verify
 
-    summary = release(source, target, dataset, precision, max_cost_percent / 100)
+    summary = convert_and_verify(source, target, dataset, precision, max_cost_percent / 100)
     if verbose:
         print(summary)
     return target

@@ -16,7 +16,7 @@ _WIDEST_RANGE_RATIO = 100
 _LARGEST_SHARE = 0.99  # A sigmoid never reaches 1.
 
 
-def sayable(description: Description, exact: Sequence[np.ndarray]) -> Description:
+def with_int8_range(description: Description, exact: Sequence[np.ndarray]) -> Description:
     """With a near end that int8 can afford, and no farther than any of these encoded outputs."""
     nearest_m, farthest_m = description.depth_range_m
     seen_m = float(np.exp(description.log_depth(np.min(exact))))

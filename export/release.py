@@ -11,7 +11,7 @@ import numpy as np
 
 from export.convert import convert
 from export.equalise import equalise
-from export.outputs import sayable, with_whole_range, without_bias
+from export.outputs import with_int8_range, with_whole_range, without_bias
 from export.rounding import round_kernels
 from export.size_fields import with_size_fields
 from ld_keras import models
@@ -88,7 +88,7 @@ def calibration_pictures(dataset: Dataset, description: Description) -> tuple[li
     return views, close_ups
 
 
-def release(source: Path, target: Path, dataset: Dataset, precision: str, max_cost: float) -> str:
+def convert_and_verify(source: Path, target: Path, dataset: Dataset, precision: str, max_cost: float) -> str:
     """Convert the `.keras` at `source`, and give a summary to print.
 
     `target` is written only if both AbsRel's growth and the disagreement are within `max_cost`.
@@ -141,7 +141,7 @@ def _quantized(model: keras.Model, exact: TrainedModel, dataset: Dataset) -> tup
     views[0][0, :2] = [[0], [255]]  # However dim the frames, the input must take every level.
     logger.info("Calibrating on %d views of training frames; a large network takes minutes.", len(views + close_ups))
     outputs = [exact.network(pixels)[0].encoded for pixels in views]
-    description = sayable(exact.description, outputs)
+    description = with_int8_range(exact.description, outputs)
     equalise(model, views + close_ups)
     round_kernels(model)
     graph = convert(models.encoded_outputs(model), "int8", views + close_ups)

@@ -2,6 +2,8 @@
 
 import logging
 import os
+import tempfile
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -10,16 +12,14 @@ from ld_keras.backend import load_for_training
 from ld_keras.data.checks import check_files, trainable
 from ld_keras.data.readers.sources import open_dataset
 from ld_keras.data.sample import Dataset
-from ld_keras.data.sampling import Sampler
-from ld_keras.data.splitting import spread
-from ld_keras.data.survey import SURVEYED_FRAMES, survey
+from ld_keras.data.survey import survey_of
 from ld_keras.distillation.footage import find_clips
 from ld_keras.distillation.teacher import Teacher
 from ld_keras.ensemble.members import one_member
 from ld_keras.evaluation.protocols import PROTOCOLS
 from ld_keras.evaluation.report import Report
 from ld_keras.evaluation.scoring import frames_to_score, score, score_summary
-from ld_keras.model_file import TrainedModel, keras_network, open_model, save_keras
+from ld_keras.model_file import TrainedModel, open_model, save_keras
 from ld_keras.recipes.members import smallest_batch
 from ld_keras.recipes.resolving import dataset_of, resolve
 from ld_keras.recipes.rules import check_models
@@ -114,9 +114,9 @@ def _train(name: str, recipe: Recipe, dataset: Dataset, run: Run, is_latest: boo
 @overload
 def evaluate(model: Given | TrainedModel, data: Given | Dataset, **options: Any) -> Report: ...
 @overload
-def evaluate(model: list[Any], data: Given | Dataset, **options: Any) -> list[Report]: ...
+def evaluate(model: list[Any] | tuple[Any, ...], data: Given | Dataset, **options: Any) -> list[Report]: ...
 def evaluate(  # type: ignore[misc]  # The overloads take all options as one.
-    model: Given | TrainedModel | list[Any],
+    model: Given | TrainedModel | Iterable[Any],
     data: Given | Dataset,
     *,
     size: Size | None = None,
@@ -154,13 +154,14 @@ def evaluate(  # type: ignore[misc]  # The overloads take all options as one.
     if protocol not in (None, *PROTOCOLS):
         raise InputError(f"protocol must be one of {', '.join(PROTOCOLS)}, not {protocol!r}")
     dataset = data if isinstance(data, Dataset) else open_dataset(os.fspath(data), depth_unit_m, train_list, val_list)
-    given = model if isinstance(model, list) else [model]
+    is_several = isinstance(model, Iterable) and not isinstance(model, str)
+    given: Any = model if is_several else [model]
     models = [each if isinstance(each, TrainedModel) else open_model(each) for each in given]
     reports = [
         score(each, frames_to_score(dataset, each.description, all_frames), protocol, flip, align, size=size)
         for each in models
     ]
-    return reports if given is model else reports[0]
+    return reports if is_several else reports[0]
 
 
 def load(model: Given, size: Size = "medium") -> TrainedModel:
@@ -199,7 +200,7 @@ def describe(model: "keras.Model", data: Given, path: Given, max_depth_m: float,
         InputError: If the model is of another kind, its frames must have been stretched, or the file exists.
     """
     from ld_keras.models.adopting import adopted
-    from ld_keras.training import describing
+    from ld_keras.training.describing import description_of
 
     if (path := Path(path)).exists() or path.suffix != ".keras":
         raise InputError(f"{path}: give a new file whose name ends in .keras")
@@ -210,12 +211,12 @@ def describe(model: "keras.Model", data: Given, path: Given, max_depth_m: float,
             f"{dataset.name}: its {camera.width}x{camera.height} frames have another shape than the "
             f"{width}x{height} input. The runtime never stretches a frame, so train on crops, and give cropped=True"
         )
-    facts = survey(
-        Sampler(dataset.train).readable(spread(dataset.train, SURVEYED_FRAMES)), max_depth_m, dataset.label_window
-    )
+    facts = survey_of(dataset, max_depth_m)
     recipe = Recipe.model_construct(input_size=(height, width), max_depth_m=max_depth_m, zoom=1)
-    description = describing.describe(recipe, dataset, facts, model)
-    report = score(TrainedModel(keras_network(model), description, facts.mean_depth_m), dataset)
+    description = description_of(recipe, dataset, facts, model)
+    with tempfile.TemporaryDirectory() as folder:  # It is scored as a file, so that one that cannot open is not kept.
+        save_keras(draft := Path(folder, path.name), model, description, facts.mean_depth_m)
+        scores = {"float32": score_summary(score(open_model(draft), dataset))}
     path.parent.mkdir(parents=True, exist_ok=True)
-    save_keras(path, model, replace(description, scores={"float32": score_summary(report)}), facts.mean_depth_m)
+    save_keras(path, model, replace(description, scores=scores), facts.mean_depth_m)
     return path

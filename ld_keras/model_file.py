@@ -1,6 +1,7 @@
 """A trained model as one file, `.keras` or `.tflite`, with its description and its baseline inside."""
 
 import io
+import re
 import zipfile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -74,7 +75,12 @@ def load_keras(path: Path) -> "tuple[keras.Model, Description]":
             load_plugins(plugins_of(path))
             return keras.saving.load_model(path.resolve(), compile=False), description
     except (TypeError, ValueError, OSError, KeyError, zipfile.BadZipFile) as error:
-        raise InputError(f"{path}: the network in it cannot be loaded ({str(error).splitlines()[0][:300]})") from None
+        if layer := re.search(r"Could not locate class '(\w+)'|(Lambda)", str(error)):
+            raise InputError(
+                f"{path.name}: its layer {layer[1] or layer[2]} cannot be loaded. A layer of your own must be a "
+                "class that is registered with keras.saving.register_keras_serializable before the model is opened"
+            ) from None
+        raise InputError(f"{path}: the network in it is damaged ({str(error).splitlines()[0][:300]})") from None
 
 
 def keras_network(model: "keras.Model") -> Runner:

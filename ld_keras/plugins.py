@@ -2,19 +2,14 @@
 
 import runpy
 from collections.abc import Iterable
-from functools import cache
 
 from pi_runtime import InputError
 
 
 def load_plugins(paths: Iterable[str]) -> None:
+    """Afresh each time, since a notebook's user edits them between runs."""
     for path in paths:
-        _load(path)
-
-
-@cache
-def _load(path: str) -> None:
-    try:
-        runpy.run_path(path)
-    except Exception as error:  # It is the user's code.
-        raise InputError(f"{path}: this plugin failed ({type(error).__name__}: {error})") from error
+        try:
+            runpy.run_path(path)
+        except Exception as error:  # It is the user's code.
+            raise InputError(f"{path}: this plugin failed ({type(error).__name__}: {error})") from error

@@ -17,8 +17,9 @@ Model = TypeVar("Model", bound=Settings)
 
 def validated(model: type[Model], fields: dict[str, Any], source: object) -> Model:
     for key in fields.keys() - model.model_fields.keys():
-        nearest = difflib.get_close_matches(key.lower(), model.model_fields, n=1, cutoff=0)[0]
-        raise InputError(f"{source}: unknown key {key!r}; did you mean {nearest!r}?")
+        nearest = difflib.get_close_matches(key.lower(), model.model_fields, n=1, cutoff=0.55)
+        hint = f"did you mean {nearest[0]!r}?" if nearest else f"the keys are {', '.join(model.model_fields)}"
+        raise InputError(f"{source}: unknown key {key!r}; {hint}")
     try:
         return model(**fields)
     except pydantic.ValidationError as error:

@@ -34,24 +34,14 @@ _MODULES = {
     "read_rgb": "capture.images",
 }
 
-__all__ = [
-    "CAMERA_MODULES",
-    "Camera",
-    "CameraError",
-    "Depth",
-    "DepthEstimator",
-    "InputError",
-    "Mount",
-    "Obstacles",
-    "PiCamera",
-    "UsbCamera",
-    "read_calibration",
-    "read_rgb",
-    "stream",
-]
+__all__ = ["InputError", *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'pi_runtime' has no attribute {name!r}")
     return getattr(importlib.import_module(f"pi_runtime.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

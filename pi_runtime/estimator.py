@@ -2,11 +2,11 @@
 
 import logging
 from functools import lru_cache
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from pi_runtime.errors import InputError
+from pi_runtime.capture.images import Frame, rgb_of
 from pi_runtime.geometry.calibration import CROPPED_MODES, Lens, as_lens
 from pi_runtime.geometry.camera import Camera, check_frame_size
 from pi_runtime.geometry.shapes import Size
@@ -15,9 +15,6 @@ from pi_runtime.inference.description import Description
 from pi_runtime.inference.locate import Given, find_export
 from pi_runtime.inference.network import Network, Output, read_model
 from pi_runtime.results.depth import Depth
-
-if TYPE_CHECKING:
-    from PIL import Image
 
 logger = logging.getLogger(__name__)
 
@@ -38,7 +35,7 @@ class DepthModel:
         self.decoder = lru_cache(maxsize=8)(lambda camera: Decoder(self.description, camera, self.size))
         self._camera_of = lru_cache(maxsize=8)(self._checked_camera)
 
-    def predict(self, frame: "np.ndarray | Image.Image | Given", camera: Camera | Lens | str | None = None) -> Depth:
+    def predict(self, frame: Frame, camera: Camera | Lens | str | None = None) -> Depth:
         """Depth for one frame of any size.
 
         Args:
@@ -49,14 +46,8 @@ class DepthModel:
         Raises:
             InputError: If the frame cannot be read, or the camera does not fit it.
         """
-        if not isinstance(frame, np.ndarray):
-            from pi_runtime.capture.images import rgb_of  # Pillow's readers take time to load.
-
-            frame = rgb_of(frame)
-        if frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
-            found = f"{frame.dtype} of shape {frame.shape}"
-            raise InputError(f"a frame must be a uint8 array of shape (height, width, 3) in RGB order, not {found}")
-        return self.infer(frame, self._camera_of(as_lens(camera), frame.shape[1], frame.shape[0]))
+        rgb = rgb_of(frame)
+        return self.infer(rgb, self._camera_of(as_lens(camera), rgb.shape[1], rgb.shape[0]))
 
     def infer(self, rgb: np.ndarray, camera: Camera) -> Depth:
         """As `predict`, for a frame and its own camera that are known to be sound."""

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,7 +62,8 @@ def written_whole(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise WriteError(f"{path}: cannot be written: {error.strerror or error}") from None
     finally:
-        scratch.unlink(missing_ok=True)
+        with suppress(OSError):  # It is gone if all went well, and was never made if its folder is at fault.
+            scratch.unlink()
 
 
 def check_version(found: object, newest: int, source: object, kind: str) -> None:

@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import pytest
 
+import ld_keras
 from ld_keras import cli, models
 from ld_keras.data.readers.sources import open_dataset
 from ld_keras.data.simulator.render import render
@@ -201,8 +202,14 @@ def test_on_real_frames_the_stated_error_ranks_and_matches_the_real_one(real_dat
     assert errors["real_by_fifth"][-1] > 2.9 * errors["real_by_fifth"][0]
 
 
+def test_sixty_default_steps_find_a_rovers_scale(real_data):
+    data = save("rover.yaml", f"root: {real_data / 'rover'}\nfocal_px: 610\ndepth_unit_m: 0.001")
+    report = ld_keras.train(init_from="indoor", data=data, steps=60, seed=3).report()
+    assert report["abs_rel"] <= 0.15 < 0.25 < report["before_fine_tuning"]["abs_rel"]
+
+
 def test_an_unfinished_fine_tune_of_the_earlier_indoor_goes_on(monkeypatch):
-    monkeypatch.setattr("ld_keras.training.task.SURVEYED_FRAMES", 4)  # Each takes a while to render.
+    monkeypatch.setattr("ld_keras.data.survey.SURVEYED_FRAMES", 4)  # Each takes a while to render.
     run = Run(shutil.copytree(FIXTURES / "format1" / "unfinished", Path("run")))
     source = f"init_from: {WEIGHTS.resolve()}"
     save(run.recipe_file, run.recipe_file.read_text().replace("init_from: null", source).replace("5000", "102"))

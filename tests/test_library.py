@@ -40,7 +40,7 @@ def test_several_models_give_one_table_and_each_its_own_report(streets, capsys):
     names = [str(STORED / "model.tflite"), "street"]
     cli.main(["evaluate", *names, "--data", str(streets), "--json", "both.json"])
     printed, stored = capsys.readouterr().out, json.loads(Path("both.json").read_text())["reports"]
-    assert printed.count("AbsRel") == 1 and stored == [ld_keras.evaluate(name, streets) for name in names]
+    assert printed.count("AbsRel") == 1 and stored == ld_keras.evaluate(tuple(names), streets)
     for name, report in zip(names, stored, strict=True):
         assert re.search(rf"(?m)^{re.escape(name)} +{report['abs_rel']:.3f}", printed)
     assert stored[0].keys() == ld_keras.Report.__annotations__.keys()
@@ -68,7 +68,7 @@ def test_depth_draws_and_saves_itself():
     np.testing.assert_array_equal(np.load("a.NPY"), depth.metres)
     assert np.asarray(Image.open("a.png")) / 1000 == pytest.approx(np.nan_to_num(depth.metres), abs=0.001)
     assert f"vertex {len(depth.points())}".encode() in Path("a.ply").read_bytes()
-    assert Image.open("a.jpg").height + 360 == depth.picture(photo(360, 640)).height
+    assert Image.open("a.jpg").height + 360 == depth.picture(save("b.png", photo(360, 640))).height
     nearest = np.asarray(depth.picture())[-26, 112]  # The legend's near end is red.
     assert nearest[0] > 2 * nearest[2]
     with pytest.raises(InputError, match=r"a\.txt"):
@@ -112,6 +112,25 @@ def test_a_whole_model_with_a_layer_of_its_own_opens_in_a_fresh_process(streets)
     del models.MODELS["mine"]
     python("-m", "ld_keras", "evaluate", run.folder, "--data", streets, "--json", "fresh.json")
     assert json.loads(Path("fresh.json").read_text())["abs_rel"] == pytest.approx(run.report()["abs_rel"], rel=1e-4)
+
+
+def test_an_edited_plugin_counts_in_the_same_process_and_may_nest_a_sequential(streets, monkeypatch):
+    monkeypatch.setitem(models.MODELS, "mine", None)
+    nested = OWN_LAYER.replace(
+        'keras.layers.Conv2D(8, 4, 4, activation="relu")', "keras.Sequential([keras.layers.Conv2D(16, 4, 4)])"
+    )
+    for text, filters in ((OWN_LAYER, 8), (nested, 16)):
+        run = ld_keras.train("street", data=streets, plugins=save("mine.py", text), model="mine", steps=1)
+        assert run.report()["parameters"] == (48 + 1 + 9) * filters + 1
+        assert run.report()["gmac"] == pytest.approx((48 + 9) * filters * 32 * 104 / 1e9)
+    assert Path(f"{run}/model.keras").exists()
+
+
+def test_a_model_that_could_not_be_opened_is_not_described(streets):
+    layers = [keras.layers.Lambda(lambda rgb: rgb / 255), keras.layers.Conv2D(1, 1, activation="softplus")]
+    with pytest.raises(InputError, match="Lambda cannot be loaded"):
+        ld_keras.describe(keras.Sequential([keras.Input((64, 208, 3)), *layers]), streets, "mine.keras", 80)
+    assert not Path("mine.keras").exists()
 
 
 def test_a_breach_of_the_contract_is_named(monkeypatch, streets):

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from ld_keras.data.labels import label_points
-from ld_keras.data.sample import Sample, Window
+from ld_keras.data.sample import Dataset, Sample, Window
+from ld_keras.data.sampling import Sampler
+from ld_keras.data.splitting import spread
 from pi_runtime import Camera, InputError
 from pi_runtime.geometry.camera import ray_angles_deg
 from pi_runtime.inference.description import TrustedRegion
@@ -26,6 +28,12 @@ class Survey:
     mean_depth_m: np.ndarray
     typical_depth_m: float  # The geometric mean.
     nearest_m: float  # Strays aside.
+
+
+def survey_of(dataset: Dataset, max_depth_m: float, sampler: Sampler | None = None) -> Survey:
+    """Of evenly spaced training frames. The `sampler` counts those that cannot be read."""
+    samples = (sampler or Sampler(dataset.train)).readable(spread(dataset.train, SURVEYED_FRAMES))
+    return survey(samples, max_depth_m, dataset.label_window)
 
 
 def survey(samples: Iterable[Sample], max_depth_m: float, label_window: Window | None) -> Survey:

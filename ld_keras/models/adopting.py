@@ -11,6 +11,8 @@ _LEAST_M = 0.001
 
 def adopted(model: keras.Model) -> keras.Model:
     """The same function, with a layer that gives log depth. One from `models.build` has it already."""
+    if not isinstance(model, keras.Model):
+        raise InputError(f"model must be a Keras model, not {type(model).__name__}")
     if any(layer.name == ENCODED for layer in model.layers):
         return model
     shapes = [tuple(tensor.shape[1:]) for tensor in (*getattr(model, "inputs", ()), *getattr(model, "outputs", ()))]

@@ -7,6 +7,7 @@ from typing import Literal
 import keras
 
 from ld_keras.models.encoders.catalogue import ENCODER
+from ld_keras.models.ensemble import ENSEMBLE
 from ld_keras.models.registry import BUILT_IN, MODELS, Architecture
 from pi_runtime import InputError
 
@@ -43,15 +44,18 @@ def register_model(name: str, build: Builder) -> None:
 
 
 def _register(name: str, architecture: Architecture) -> None:
-    if name in BUILT_IN or name == "ensemble" or not name.replace("-", "_").isidentifier():
+    if name in BUILT_IN or name == ENSEMBLE or not name.replace("-", "_").isidentifier():
         raise InputError(f"a model's name must be new, and of letters, digits, - and _, not {name!r}")
     MODELS[name] = architecture
 
 
 def _checked(name: str, build: Builder, part: str, strides: list[tuple[int, ...]]) -> Builder:
+    if isinstance(build, keras.Model) or not callable(build):
+        raise InputError(f"{name}: build must be a function of (input_size, pretrained, width) that returns a model")
+
     def checked(input_size: tuple[int, int], pretrained: bool | Path, width: float) -> keras.Model:
         model = build(input_size, pretrained, width)
-        found = [tuple(output.shape[1:-1]) for output in model.outputs]
+        found = [tuple(output.shape[1:-1]) for output in getattr(model, "outputs", ())]
         wanted = [[(input_size[0] // stride, input_size[1] // stride) for stride in each] for each in strides]
         if found not in wanted:
             raise InputError(

@@ -59,7 +59,7 @@ def architecture(name: str, pretrained: bool | Path = False, width: float = 1.0)
     """The table's entry, if it can be built so."""
     if name not in MODELS:
         raise InputError(
-            f"model must be one of {', '.join(MODELS)}, or be registered by one of the recipe's plugins, not {name!r}"
+            f"model must be one of {', '.join(MODELS)}, or be registered (docs/own-networks.md), not {name!r}"
         )
     if pretrained and width != 1:
         raise InputError(f"pretrained weights exist only at width 1, not {width}; set pretrained=false")

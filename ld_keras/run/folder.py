@@ -18,7 +18,7 @@ from pi_runtime import InputError
 from pi_runtime.files import written_whole
 from pi_runtime.inference.locate import RECIPE_NAME, RUNS, latest
 
-_LATEST = RUNS / "latest"
+_LATEST, _METRICS_NAME = RUNS / "latest", "metrics.json"
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,15 @@ class Run:
     def __fspath__(self) -> str:
         return str(self.folder)
 
+    __str__ = __fspath__
+
     @property
     def recipe_file(self) -> Path:
         return self.folder / RECIPE_NAME
 
     @property
     def metrics_file(self) -> Path:
-        return self.folder / "metrics.json"
+        return self.folder / _METRICS_NAME
 
     @property
     def checkpoint_folder(self) -> Path:
@@ -144,6 +146,6 @@ def choose_run(recipe: Recipe, folder: Path | None, name: str = "run") -> Run:
 
 def latest_run() -> Run:
     """The run that finished last, of those trained from the current folder."""
-    if not (metrics := latest("metrics.json")):
+    if not (metrics := latest(_METRICS_NAME)):
         raise InputError(f"no finished run in {RUNS}/. Run `make train` first, or name one with RUN=")
     return Run(metrics.parent)

@@ -19,7 +19,7 @@ _THEN = ", then "
 _NEAR_THE_EDGE_DEG = 6  # A depth camera's labels often lack a border about this wide.
 
 
-def describe(
+def description_of(
     recipe: Recipe, dataset: Dataset, facts: Survey, model: keras.Model, ancestor: Description | None = None
 ) -> Description:
     shapes = framings(recipe)

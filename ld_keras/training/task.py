@@ -14,14 +14,14 @@ from ld_keras.data.augment import Augmenter
 from ld_keras.data.pipeline import Examples, augmented
 from ld_keras.data.sample import Dataset
 from ld_keras.data.sampling import Sampler
-from ld_keras.data.splitting import spread, two_levels
-from ld_keras.data.survey import SURVEYED_FRAMES, survey
+from ld_keras.data.splitting import two_levels
+from ld_keras.data.survey import survey_of
 from ld_keras.evaluation.scoring import score, score_summary
 from ld_keras.model_file import find_keras, open_model
 from ld_keras.recipes.members import own_steps
 from ld_keras.recipes.schema import Recipe
 from ld_keras.run.fingerprint import change_since, fingerprint
-from ld_keras.training.describing import describe
+from ld_keras.training.describing import description_of
 from ld_keras.training.networks import InitialNetwork, began_from_earlier_indoor, new_network, source_network
 from pi_runtime.inference.description import Description
 
@@ -50,14 +50,13 @@ def supervised_task(
     """On the sensor's labels. `network` is given their typical depth. The description is drawn from `surveyed`."""
     keras.utils.set_random_seed(recipe.seed)
     sampler = Sampler(dataset.train)
-    reader, frames = (Sampler(surveyed.train), surveyed.train) if surveyed else (sampler, dataset.train)
-    facts = survey(reader.readable(spread(frames, SURVEYED_FRAMES)), recipe.max_depth_m, dataset.label_window)
+    facts = survey_of(surveyed or dataset, recipe.max_depth_m, None if surveyed else sampler)
     initial = network(facts.typical_depth_m)
     return Task(
         stored_recipe=recipe,
         recipe=own_steps(recipe),
         network=initial,
-        description=describe(recipe, dataset, facts, initial.model, initial.ancestor),
+        description=description_of(recipe, dataset, facts, initial.model, initial.ancestor),
         mean_depth_m=facts.mean_depth_m,
         dataset=dataset,
         samplers=[sampler],

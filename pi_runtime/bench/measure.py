@@ -19,7 +19,7 @@ from pi_runtime.geometry.camera import Camera
 from pi_runtime.hardware import board
 from pi_runtime.hardware.meters import Meter, MeterError
 from pi_runtime.hardware.trace import PowerTrace, Span, energy_report, measured_energy
-from pi_runtime.live.pacing import Pacer
+from pi_runtime.live.pacing import RateLimiter
 from pi_runtime.results.depth import Depth
 
 logger = logging.getLogger(__name__)
@@ -81,13 +81,13 @@ def measure(
         while now() < warm:
             time.sleep(_slack(plan, sum(timed_frame(estimator, rgb, camera)) / 1e3))
         start = end = now()
-        pacer = Pacer(plan.fps)
+        limiter = RateLimiter(plan.fps)
         try:
             while end - start < plan.seconds:
                 row = [now(), *timed_frame(estimator, rgb, camera)]
                 frames.extend(row)
                 log([zero_unix_s + row[0], *row[1:]])
-                pacer.wait()
+                limiter.wait()
                 end = now()
         except KeyboardInterrupt:
             if not frames:

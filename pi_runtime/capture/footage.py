@@ -12,7 +12,6 @@ from pi_runtime.capture.images import IMAGE_SUFFIXES, as_rgb, opened
 from pi_runtime.errors import InputError
 from pi_runtime.files import folders_below
 from pi_runtime.inference.locate import RECIPE_NAME
-from pi_runtime.results.files import is_output
 
 VIDEO_SUFFIXES = frozenset({
     ".mp4", ".m4v", ".mov", ".qt", ".3gp", ".3g2", ".f4v", ".lrv", ".insv", ".avi", ".mkv", ".webm", ".nut", ".ivf",
@@ -24,6 +23,8 @@ _OTHER_SUFFIXES = frozenset({
     ".heic", ".heif", ".avif", ".jxl", ".exr", ".hdr", ".dng", ".raw", ".cr2", ".cr3", ".nef", ".arw", ".orf", ".raf",
     ".rw2", ".yuv", ".bag", ".mcap", ".db3",
 })  # fmt: skip
+# How the names of `predict`'s pictures end, so that a second pass over a folder does not take them for photographs.
+DEPTH_PICTURE, PREVIEW_PICTURE, PREVIEW_VIDEO = _RESULTS = ".depth.png", ".preview.jpg", ".preview.mp4"
 _DEPTH_NAME = re.compile(r"(?<![a-z])(depths?|disparity|groundtruth)(?![a-z])", re.IGNORECASE)
 _HOLES_OF_A_DEPTH_MAP = 0.02  # A share of its pixels. A 16-bit sensor's black is above 0.
 _OF_SEVERAL_VIEWS = ("MPO", "HEIF")  # Their further frames are thumbnails, gain maps and depth.
@@ -36,7 +37,7 @@ def footage_in(folder: Path) -> list[Path]:
     paths = (
         inside / name for inside, names in listed.items() if not any(map(inside.is_relative_to, runs)) for name in names
     )
-    return sorted(path for path in paths if _is_footage(path) and not is_output(path))
+    return sorted(path for path in paths if _is_footage(path) and not path.name.endswith(_RESULTS))
 
 
 def _is_footage(path: Path) -> bool:

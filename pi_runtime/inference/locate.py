@@ -17,6 +17,8 @@ Given: TypeAlias = str | os.PathLike[str]
 
 def means_bundled(given: Given, folder: Path = Path()) -> bool:
     """A file or a run of the same name in `folder` comes first. A folder of pictures does not."""
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"a model is a name or a path, not {type(given).__name__}")
     here = folder / given
     is_own = here.is_file() or any((here / name).exists() for name in (EXPORT_NAME, KERAS_NAME, RECIPE_NAME))
     return os.fspath(given) in BUNDLED_NAMES and not is_own

@@ -59,8 +59,8 @@ class Network:
 
     def __init__(self, graph: bytes, threads: int | None = None) -> None:
         self.threads = all_cores() if threads is None else threads
-        if self.threads < 1:
-            raise InputError(f"threads must be 1 or more, not {self.threads}")
+        if isinstance(self.threads, str) or self.threads < 1:
+            raise InputError(f"threads must be a number of 1 or more, not {self.threads!r}")
         self.interpreter_name, module = find_interpreter()
         self._graph, self._new_interpreter = graph, partial(module.Interpreter, num_threads=self.threads)
         self._interpreter = self._new_interpreter(model_content=graph)

@@ -6,7 +6,7 @@ import time
 from pi_runtime.errors import InputError
 
 
-class Pacer:
+class RateLimiter:
     """With no `fps`, it never waits."""
 
     def __init__(self, fps: float | None) -> None:

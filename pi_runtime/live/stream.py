@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pi_runtime.capture.source import CameraError, Capture, Source
 from pi_runtime.errors import InputError
 from pi_runtime.estimator import DepthEstimator
-from pi_runtime.live.pacing import Pacer
+from pi_runtime.live.pacing import RateLimiter
 from pi_runtime.results.depth import Depth
 
 
@@ -33,11 +33,11 @@ def stream(
     """
     newest = _Newest(source)
     try:
-        pacer = Pacer(fps)
+        limiter = RateLimiter(fps)
         while True:
             capture, dropped = newest.take(timeout_s)
             yield LiveDepth(estimator.predict(capture.rgb, capture.camera), capture, dropped)
-            pacer.wait()
+            limiter.wait()
     finally:
         newest.stop()
 

@@ -9,8 +9,8 @@ from pi_runtime.estimator import DepthEstimator
 from pi_runtime.geometry.calibration import add_camera_options, camera_from_options
 from pi_runtime.geometry.shapes import SIZE_HELP, SIZES
 from pi_runtime.predict.job import Job
-from pi_runtime.predict.outputs import OutputFolder
-from pi_runtime.results.files import SUFFIXES, png_units_per_metre
+from pi_runtime.predict.outputs import SUFFIXES, OutputFolder
+from pi_runtime.results.files import png_units_per_metre
 
 
 def main(argv: list[str] | None = None) -> None:

@@ -12,11 +12,13 @@ import cv2
 import numpy as np
 from PIL import Image
 
+from pi_runtime.capture.footage import DEPTH_PICTURE, PREVIEW_PICTURE, PREVIEW_VIDEO
 from pi_runtime.files import written_whole
 from pi_runtime.results.depth import Depth
-from pi_runtime.results.files import PREVIEW_PICTURE, PREVIEW_VIDEO, SUFFIXES, png_units_per_metre
+from pi_runtime.results.files import png_units_per_metre
 
 INDEX_FORMAT_VERSION = 1
+SUFFIXES = {"npy": ".npy", "png": DEPTH_PICTURE, "ply": ".ply", "error": ".error.npy", "raw": ".raw.png"}
 _LARGEST_KEPT_BYTES = 40e6
 
 

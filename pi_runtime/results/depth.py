@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from pi_runtime.capture.images import Frame, rgb_of
 from pi_runtime.errors import InputError
 from pi_runtime.files import written_whole
 from pi_runtime.geometry.camera import Camera
@@ -18,7 +19,7 @@ from pi_runtime.results.files import write_ply, write_png
 from pi_runtime.results.preview import previewer
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Depth:
     """One frame's result. Each property is computed when first read."""
 
@@ -66,17 +67,18 @@ class Depth:
         error = None if log_spread is None else decoder.enlarge(decoder.extended_error(log_spread))
         return decoder.enlarge(decoder.extended_metres(encoded)), error
 
-    def picture(self, rgb: np.ndarray | None = None) -> Image.Image:
-        """The metres in colours, 640 pixels wide, above their legend and below the frame `rgb` if that is given."""
+    def picture(self, frame: Frame | None = None) -> Image.Image:
+        """The metres in colours, 640 pixels wide, above their legend and below the `frame` if that is given."""
+        rgb = None if frame is None else rgb_of(frame)
         return Image.fromarray(previewer(self.decoder.description.depth_range_m[1])(self.coarse_metres, rgb))
 
-    def save(self, path: str | os.PathLike[str], rgb: np.ndarray | None = None) -> None:
+    def save(self, path: str | os.PathLike[str], frame: Frame | None = None) -> None:
         """Write what the name's ending says: .npy metres, a 16-bit .png of them, a .ply of points, or a .jpg picture.
 
-        The frame `rgb` colours the points, and is shown in the picture.
+        The `frame` colours the points, and is shown in the picture.
         """
-        path = Path(path)
-        if (kind := path.suffix.lower()) not in (".npy", ".png", ".ply", ".jpg"):
+        path, rgb = Path(path), None if frame is None else rgb_of(frame)
+        if (kind := path.suffix.lower()) not in (".npy", ".png", ".ply", ".jpg", ".jpeg"):
             raise InputError(f"{path}: depth is saved as .npy, .png, .ply or .jpg")
         with written_whole(path) as scratch:
             if kind == ".npy":

@@ -6,15 +6,7 @@ import cv2
 import numpy as np
 from PIL import Image, PngImagePlugin
 
-# How the names of `predict`'s results end.
-SUFFIXES = {"npy": ".npy", "png": ".depth.png", "ply": ".ply", "error": ".error.npy", "raw": ".raw.png"}
-PREVIEW_PICTURE, PREVIEW_VIDEO = ".preview.jpg", ".preview.mp4"
 _ROWS_AT_ONCE = 256
-
-
-def is_output(path: Path) -> bool:
-    """Whether `predict` wrote it, so that a second pass over a folder does not take results for photographs."""
-    return path.name.endswith((SUFFIXES["png"], PREVIEW_PICTURE, PREVIEW_VIDEO))
 
 
 def png_units_per_metre(farthest_m: float) -> float:

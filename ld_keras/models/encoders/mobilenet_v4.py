@@ -1,4 +1,4 @@
-"""MobileNetV4-conv-small (Qin et al., 2024), which neither keras-hub nor keras.applications has.
+"""MobileNetV4-conv-small (Qin et al., 2024), which keras.applications lacks.
 
 Layers carry the names of timm's weights, with underscores for dots.
 """

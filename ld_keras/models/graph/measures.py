@@ -47,7 +47,7 @@ def parameter_count(model: keras.Model) -> int:
 
 def gmac(model: keras.Model) -> float:
     """Billions of multiply-accumulates in convolutions, dense layers and attention, for one frame."""
-    total = 0.0
+    total, model = 0.0, keras.Model(model.inputs, model.outputs) if isinstance(model, keras.Sequential) else model
     # By call and not by layer, since the ranking mixer calls its layers once for each member.
     for call in (call for calls in model._nodes_by_depth.values() for call in calls):
         layer, shape = call.operation, call.outputs[0].shape

@@ -1,6 +1,6 @@
 """Describe trained `pi2` weights as the bundled `indoor`, export them, and put both files into the package.
 
-    python -m benchmarks.bundle_indoor WEIGHTS.keras NYU
+    python -m benchmarks.bundle_pi2 WEIGHTS.keras NYU
 
 The weights are taken by layer name, so ld_keras/bundled/indoor.keras will do.
 docs/model-card.md says how they were made.
@@ -23,8 +23,7 @@ from ld_keras import models
 from ld_keras.data.checks import trainable
 from ld_keras.data.readers.sources import open_dataset
 from ld_keras.data.sample import name_hash
-from ld_keras.data.splitting import spread
-from ld_keras.data.survey import SURVEYED_FRAMES, survey
+from ld_keras.data.survey import survey_of
 from ld_keras.model_file import BUNDLED_WEIGHTS, append_description
 from pi_runtime import Camera
 from pi_runtime.inference.description import Description, TrustedRegion, read_description
@@ -71,8 +70,7 @@ def save_with_float16_kernels(model: keras.Model, path: Path) -> None:
 def main() -> None:
     source, data = sys.argv[1:]
     model, dataset = with_weights_of(Path(source)), trainable(open_dataset(data))
-    samples = (frame.load() for frame in spread(dataset.train, SURVEYED_FRAMES))
-    mean_depth_m = survey(samples, _RANGE_M[1], dataset.label_window).mean_depth_m
+    mean_depth_m = survey_of(dataset, _RANGE_M[1]).mean_depth_m
     description = Description(
         model="pi2",
         width=1.0,
