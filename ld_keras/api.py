@@ -17,7 +17,7 @@ from ld_keras.distillation.footage import find_clips
 from ld_keras.distillation.teacher import Teacher
 from ld_keras.ensemble.members import one_member
 from ld_keras.evaluation.protocols import PROTOCOLS
-from ld_keras.evaluation.report import Report
+from ld_keras.evaluation.report import Report, format_run
 from ld_keras.evaluation.scoring import frames_to_score, score, score_summary
 from ld_keras.model_file import TrainedModel, open_model, save_keras
 from ld_keras.recipes.members import smallest_batch
@@ -42,6 +42,7 @@ def train(
     run: Given | None = None,
     member: int | None = None,
     dataset: Dataset | None = None,
+    verbose: bool = False,
     **keys: Any,
 ) -> Run:
     """Train a model or an ensemble, or resume the unfinished run of the same call.
@@ -51,6 +52,7 @@ def train(
         run: The run's folder. The default is a new one under runs/, named after the recipe.
         member: Train only this member of an ensemble, counted from 1.
         dataset: Frames made in Python, in place of those that the key `data` names.
+        verbose: Print the scores at the end.
         **keys: Any recipe key, such as `data`, `steps`, `init_from` or `teacher`. docs/training.md lists them.
 
     Returns:
@@ -74,11 +76,19 @@ def train(
     chosen = choose_run(resolved, Path(run) if run else None, name)
     resolved = chosen.continued(resolved)
     dataset = trainable(dataset or dataset_of(resolved))
-    _train(name, with_shapes(resolved, dataset), dataset, chosen, is_latest=member is None)
+    if _train(name, with_shapes(resolved, dataset), dataset, chosen):
+        report = chosen.report()
+        if report["abs_rel"] > report.get("before_fine_tuning", report)["abs_rel"]:
+            logger.warning("Fine-tuning made AbsRel worse. Try more frames or steps, or a lower learning_rate.")
+        if member is None:
+            chosen.mark_latest()
+        if verbose:
+            print(format_run(report, chosen.folder, is_member=member is not None))
     return chosen
 
 
-def _train(name: str, recipe: Recipe, dataset: Dataset, run: Run, is_latest: bool) -> None:
+def _train(name: str, recipe: Recipe, dataset: Dataset, run: Run) -> bool:
+    """Whether this process wrote the run: of several workers, only the chief does."""
     if teacher := Teacher(recipe.teacher) if recipe.teacher else None:
         teacher.check_suits(dataset, recipe.max_depth_m)
         clips = find_clips(recipe.unlabelled, dataset)
@@ -107,8 +117,7 @@ def _train(name: str, recipe: Recipe, dataset: Dataset, run: Run, is_latest: boo
     else:
         work = task.single_model_task(recipe, dataset)
     train.train(work, run, found)
-    if found.is_chief and is_latest:
-        run.mark_latest()
+    return found.is_chief
 
 
 @overload

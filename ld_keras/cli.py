@@ -4,19 +4,16 @@ Each command imports what it needs, so that `--help` works where only the runtim
 """
 
 import argparse
-import logging
 import sys
 from pathlib import Path
 from typing import Any
 
 import ld_keras
 from ld_keras.evaluation.protocols import PROTOCOLS
-from ld_keras.evaluation.report import format_report, format_reports, score_table
+from ld_keras.evaluation.report import format_report, format_reports
 from pi_runtime.errors import InputError, command_line, positive
 from pi_runtime.files import check_report_path, write_json
 from pi_runtime.geometry.shapes import SIZE_HELP, SIZES
-
-logger = logging.getLogger(__name__)
 
 _FARTHEST_PLAUSIBLE_M = 120.0
 _DATA_HELP = "a data set's folder, a dataset.yaml, one list file, tfds:NAME or simulator"
@@ -102,26 +99,15 @@ def _recipe_keys(arguments: argparse.Namespace) -> dict[str, Any]:
     names = ("data", "init_from", "teacher", "unlabelled")
     given = {key: value for key in names if (value := getattr(arguments, key, None))}
     keys = given | parse_assignments(" ".join(arguments.set))
-    for key in keys.keys() & {"recipe", "run", "member", "dataset", "also", "seeds", "out"}:
+    for key in keys.keys() & {"recipe", "run", "member", "dataset", "verbose", "also", "seeds", "out"}:
         raise InputError(f"SET: {key} is an option of the command, and not a recipe key")
     return keys
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    run = ld_keras.train(arguments.recipe, run=arguments.run, member=arguments.member, **_recipe_keys(arguments))
-    if not run.finished:  # A worker whose folder is not yet in step with the chief's.
-        return
-    print(format_report(report := run.report()))
-    if arguments.member:
-        print(f"\nWrote {run.folder}. To use it on another machine, copy it into the members' folder there.")
-        return
-    if before := report.get("before_fine_tuning"):
-        print(f"\n{score_table({'before fine-tuning': before, 'after': report})}")
-        if report["abs_rel"] > before["abs_rel"]:
-            logger.warning("Fine-tuning made AbsRel worse. Try more frames or steps, or a lower learning_rate.")
-    # int8 ruins a frozen foundation model's features, so that export would be refused.
-    has_teacher = any(each["model"].startswith("teacher") for each in (report, *report.get("members", ())))
-    print(f"\nWrote the run {run.folder}. Next: make export-tflite{' PRECISION=float32' * has_teacher}")
+    ld_keras.train(
+        arguments.recipe, run=arguments.run, member=arguments.member, verbose=True, **_recipe_keys(arguments)
+    )
 
 
 def _compare(arguments: argparse.Namespace) -> None:

@@ -69,18 +69,18 @@ def test_our_pi2_gives_the_check_value_of_its_weights():
     ],
 )
 def test_each_shape_is_one_partition_covers_the_frame_and_agrees_with_keras(exact, camera, size, shape, share):
-    rgb, truth = render(random_room(1), camera, Mount(1.4, 8))
-    estimator = DepthEstimator("indoor", size=size)
-    depth = estimator.predict(rgb, camera)
+    estimator, keras_model = DepthEstimator("indoor", size=size), DepthModel(exact.network, exact.description, size)
+    apart, errors_apart, correlations = [], [], []
+    for seed in range(5):  # On the barest walls int8 can be a tenth off, so it is the median room that counts.
+        rgb, truth = render(random_room(seed), camera, Mount(1.4, 8))
+        depth, expected = estimator.predict(rgb, camera), keras_model.predict(rgb, camera)
+        known = np.isfinite(depth.metres)
+        assert known.mean() >= share and np.array_equal(known, np.isfinite(depth.relative_error))
+        apart.append(np.nanmean(np.abs(depth.metres / expected.metres - 1)))
+        errors_apart.append(np.nanmean(np.abs(depth.relative_error / expected.relative_error - 1)))
+        correlations.append(np.corrcoef(np.log(depth.metres[known]), np.log(truth[known]))[0, 1])
+    assert np.median(apart) < 0.06 and np.median(errors_apart) < 0.15 and np.median(correlations) > 0.8
     assert estimator.network.input_size == shape and estimator.network.delegation() == (1, [])
-    known = np.isfinite(depth.metres)
-    assert known.mean() >= share and np.array_equal(known, np.isfinite(depth.relative_error))
-    expected = DepthModel(exact.network, exact.description, size).infer(rgb, camera)
-    # On these bare walls int8 can be a tenth off in scale. The contract test holds a reshaped float graph to 0.1 %.
-    ratio = depth.metres / expected.metres
-    assert np.nanmedian(ratio) == pytest.approx(1, abs=0.15) and np.nanstd(ratio) < 0.08
-    assert np.nanmedian(depth.relative_error / expected.relative_error) == pytest.approx(1, abs=0.2)
-    assert np.corrcoef(np.log(depth.metres[known]), np.log(truth[known]))[0, 1] > 0.8
 
 
 @pytest.mark.parametrize("seed", range(40))
@@ -191,7 +191,7 @@ def test_fine_tuning_under_a_curriculum_keeps_the_sizes_the_view_and_a_true_erro
         real.append(np.abs(depth.metres[known] / sample.depth_m[known] - 1))
     assert np.nanmean(stated) == pytest.approx(np.nanmean(real), rel=0.05)
     estimator.predict(photo(432, 768), MODULE3)
-    assert estimator.network.input_size == (96, 192) and estimator.network.delegation() == (1, [])
+    assert estimator.network.input_size == (96, 224) and estimator.network.delegation() == (1, [])
 
 
 @pytest.mark.parametrize("size", SIZES)

@@ -93,6 +93,19 @@ def format_report(report: Mapping[str, Any], beside: Mapping[str, Mapping[str, A
     )
 
 
+def format_run(report: Mapping[str, Any], folder: object, is_member: bool) -> str:
+    """A finished run's report, and what to do next."""
+    parts = [format_report(report)]
+    if before := report.get("before_fine_tuning"):
+        parts.append(score_table({"before fine-tuning": before, "after": report}))
+    # int8 ruins a frozen foundation model's features, so that export would be refused.
+    has_teacher = any(each["model"].startswith("teacher") for each in (report, *report.get("members", ())))
+    advice = f"Next: make export-tflite{' PRECISION=float32' * has_teacher}"
+    if is_member:
+        advice = "To use it on another machine, copy it into the members' folder there."
+    return "\n\n".join([*parts, f"Wrote the run {folder}. {advice}"])
+
+
 def _stated_error(errors: dict[str, Any]) -> str:
     rows = [[kind, errors[kind], *errors[f"{kind}_by_fifth"]] for kind in ("stated", "real")]
     table = tabulate(rows, ["relative error", "all pixels", "best fifth", "2", "3", "4", "worst fifth"], floatfmt=".3f")

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from ld_keras.cli import main
+from ld_keras.compare import arms as tables
 from ld_keras.compare import comparison
 from ld_keras.compare.arms import arms
 from ld_keras.compare.sparsification import REMOVED_SHARES, best_blend, sparsification
-from ld_keras.ensemble import arms as tables
 from tests.support import TINY
 
 # Best first, as Table IX ranks them by RMSE.

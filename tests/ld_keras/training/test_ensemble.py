@@ -131,7 +131,7 @@ def test_a_member_from_another_machine_gives_the_same_ensemble(home, streets, tm
     assert stamps(here) == before
     np.testing.assert_array_equal(weights(here / "runs/pair"), weights(home / "runs/pair"))
     train(here, streets, "--member", "1")
-    assert "Member 1 is finished" in capsys.readouterr().out
+    assert "Member 1 is finished" in capsys.readouterr().err
 
 
 def test_a_snapshot_goes_on_from_the_one_before_and_live_members_train_on_crops(streets):

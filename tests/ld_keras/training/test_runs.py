@@ -103,18 +103,16 @@ def test_fine_tuning_to_another_camera_mount_range_and_size_improves_the_held_ou
     assert description.training_fov_deg == pytest.approx(62.2)
 
 
-def test_mixed_precision_trains_and_saves_a_float32_model(streets):
-    _, recipe = resolve("street", {"data": str(streets), **parse_assignments(f"{TINY} steps=60 curriculum=A")})
-    train(
-        single_model_task(recipe, dataset_of(recipe)),
-        run := Run(Path("run")),
-        Devices(tf.distribute.get_strategy(), "mixed_float16"),
-    )
-    report = run.report()
-    losses = np.array([float(row["loss"]) for row in history("run")])
-    # Only the first steps may overflow, while the loss scale finds its level.
-    assert report["non_finite_steps"] <= 8 and np.isfinite(losses[20:]).mean() > 0.9
-    assert report["abs_rel"] < 0.5
+def test_mixed_precision_trains_as_float32_does_and_saves_a_float32_model(streets):
+    _, recipe = resolve("street", {"data": str(streets), **parse_assignments(f"{TINY} steps=60 learning_rate=0.01")})
+    for folder, policy in (("run", "mixed_float16"), ("exact", "float32")):
+        devices = Devices(tf.distribute.get_strategy(), policy)
+        train(single_model_task(recipe, dataset_of(recipe)), Run(Path(folder)), devices)
+    ours, exact = (np.array([float(row["loss"]) for row in history(folder)]) for folder in ("run", "exact"))
+    # Steps overflow only while the loss scale finds its level, from 2 ** 12 down.
+    assert np.isnan(ours).sum() <= 8 and np.isfinite(ours[30:]).mean() > 0.9
+    assert np.nanmean(ours[-15:]) == pytest.approx(exact[-15:].mean(), rel=0.15)
+    assert np.nanmean(ours[-15:]) < 0.8 * np.nanmean(ours[:15])
     assert keras.saving.load_model("run/model.keras").get_layer("decoder4_mix").compute_dtype == "float32"
 
 
