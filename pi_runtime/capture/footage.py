@@ -74,7 +74,7 @@ def frames_of(path: Path, found_in: Path | None = None) -> Iterator[tuple[np.nda
                 time_s += (frame.info.get("duration") or 1000) / 1000
             return
         still = [as_rgb(image, path)]
-        image.close()  # With the list, this leaves the caller holding the only copy of a large photo.
+    del image  # With the list, this leaves the caller holding the only copy of a large photo.
     yield still.pop(), None
 
 
