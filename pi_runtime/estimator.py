@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from pi_runtime.capture.images import Frame, rgb_of
+from pi_runtime.capture.frames import Frame, rgb_of
 from pi_runtime.geometry.calibration import CROPPED_MODES, Lens, as_lens
 from pi_runtime.geometry.camera import Camera, check_frame_size
 from pi_runtime.geometry.shapes import Size

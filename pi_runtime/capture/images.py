@@ -20,7 +20,6 @@ if importlib.util.find_spec("pillow_heif"):  # 32-bit Arm has no wheel of it.
 _KINDS = {"JPEG", "PNG", "BMP", "TIFF", "WEBP", "GIF", "PPM", "HEIF", "AVIF", "JPEG2000", "TGA", "QOI"}
 IMAGE_SUFFIXES = frozenset(suffix for suffix, kind in Image.registered_extensions().items() if kind in _KINDS)
 _FORMATS = tuple(kind for kind in Image.ID if kind in _KINDS)
-Frame = np.ndarray | Image.Image | str | os.PathLike
 _ROWS_AT_ONCE = 256
 # For each EXIF orientation: whether rows are columns, and then the direction of the stored rows and columns.
 _ORIENTATIONS = {
@@ -56,18 +55,6 @@ def read_rgb(path: str | os.PathLike[str]) -> np.ndarray:
     """Any ordinary picture, turned upright by its EXIF tag. Transparency is dropped."""
     with opened(path) as image:
         return as_rgb(image, path)
-
-
-def rgb_of(frame: Frame) -> np.ndarray:
-    """From an array, a PIL image or a picture's path."""
-    if isinstance(frame, str | os.PathLike):
-        return read_rgb(frame)
-    if isinstance(frame, Image.Image):
-        return as_rgb(frame, getattr(frame, "filename", ""))
-    if not isinstance(frame, np.ndarray) or frame.dtype != np.uint8 or frame.ndim != 3 or frame.shape[2] != 3:
-        found = f"{frame.dtype} of shape {frame.shape}" if isinstance(frame, np.ndarray) else type(frame).__name__
-        raise InputError(f"a frame must be a path, a PIL image or uint8 RGB of shape (height, width, 3), not {found}")
-    return frame
 
 
 def as_rgb(image: Image.Image, path: str | os.PathLike[str]) -> np.ndarray:

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from pi_runtime.capture.images import Frame, rgb_of
+from pi_runtime.capture.frames import Frame, rgb_of
 from pi_runtime.errors import InputError
 from pi_runtime.files import written_whole
 from pi_runtime.geometry.camera import Camera
