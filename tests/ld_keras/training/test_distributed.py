@@ -76,7 +76,7 @@ def test_two_workers_match_one_process_after_one_is_killed_and_the_job_restarted
     finally:
         for worker in workers:
             worker.kill()
-    assert "Continuing from step" in chief and "Wrote runs/street" in chief and "Wrote" not in other
+    assert "Continuing from step" in chief and "Wrote the run runs/street" in chief and "Wrote" not in other
     changes = [
         [line.split("step")[-1] for line in output.splitlines() if ": syllabus" in line] for output in (chief, other)
     ]
