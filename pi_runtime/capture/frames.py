@@ -1,16 +1,13 @@
 """What a program may give as a frame."""
 
 import os
-from typing import TYPE_CHECKING, Union
 
 import numpy as np
+from PIL import Image
 
 from pi_runtime.errors import InputError
 
-if TYPE_CHECKING:
-    from PIL import Image
-
-Frame = Union[np.ndarray, "Image.Image", str, os.PathLike]
+Frame = np.ndarray | Image.Image | str | os.PathLike
 
 
 def rgb_of(frame: Frame) -> np.ndarray:
@@ -21,8 +18,6 @@ def rgb_of(frame: Frame) -> np.ndarray:
         found = f"{frame.dtype} of shape {frame.shape}"
     else:
         # The picture formats are slow to load, and a robot's arrays need none of them.
-        from PIL import Image
-
         from pi_runtime.capture.images import as_rgb, read_rgb
 
         if isinstance(frame, str | os.PathLike):
